@@ -1,0 +1,14 @@
+import { Logger } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { RingsideServer } from 'nestjs-ringside';
+import { AppModule } from './app.module.js';
+
+const app = await NestFactory.create(AppModule, { forceCloseConnections: true });
+app.connectMicroservice({ strategy: app.get(RingsideServer) });
+await app.startAllMicroservices();
+await app.listen(Number(process.env.PORT ?? 3000), '127.0.0.1');
+new Logger('Demo').log(`Late flights stream at ${await app.getUrl()}/flights/late. Ctrl-C stops.`);
+
+// Under npm, Ctrl-C arrives twice: from the terminal, and passed on by npm.
+let closing: Promise<void> | undefined;
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => void (closing ??= app.close()));

@@ -1,0 +1,46 @@
+// Installs what is missing, then builds what is out of date: node build.js [package] [demo] [bench]
+// It runs on a fresh clone, so it imports nothing but Node. It prints to stderr, which keeps `--json` output clean.
+import { execFileSync, execSync } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+const TARGETS = {
+  package: { projects: ['esm', 'cjs'], sources: ['libs'] },
+  demo: { projects: ['demo'], sources: ['libs', 'apps/demo'] },
+  bench: { projects: ['bench'], sources: ['libs', 'bench'] },
+};
+const stdio = ['ignore', 2, 2];
+
+function install() {
+  const { dependencies, devDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+  const names = Object.keys({ ...dependencies, ...devDependencies });
+  if (names.every((name) => existsSync(join('node_modules', name, 'package.json')))) return;
+  execSync('npm ci --include=dev --ignore-scripts --loglevel=error', { stdio });
+}
+
+function lastChange(folders) {
+  const files = folders.flatMap((folder) =>
+    readdirSync(folder, { recursive: true }).map((file) => join(folder, file)),
+  );
+  return Math.max(...[...files, 'tsconfig.json', 'package.json'].map((file) => statSync(file).mtimeMs));
+}
+
+function build(project, sources) {
+  const stamp = join('dist', `.${project}-built`);
+  const output = join('dist', project);
+  if (existsSync(stamp) && existsSync(output) && statSync(stamp).mtimeMs > lastChange(sources)) return;
+  console.error(`Building ${project}`);
+  rmSync(stamp, { force: true });
+  rmSync(output, { recursive: true, force: true });
+  mkdirSync(output, { recursive: true });
+  execFileSync(process.execPath, ['node_modules/@nestjs/cli/bin/nest.js', 'build', project], { stdio });
+  if (project === 'cjs') writeFileSync(join(output, 'package.json'), '{ "type": "commonjs" }\n');
+  writeFileSync(stamp, '');
+}
+
+process.chdir(import.meta.dirname);
+install();
+for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(TARGETS)) {
+  if (!(name in TARGETS)) throw new Error(`No target "${name}". Use ${Object.keys(TARGETS).join(', ')}.`);
+  for (const project of TARGETS[name].projects) build(project, TARGETS[name].sources);
+}

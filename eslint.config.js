@@ -1,0 +1,69 @@
+import js from '@eslint/js';
+import { createNodeResolver, importX } from 'eslint-plugin-import-x';
+import globals from 'globals';
+import tseslint from 'typescript-eslint';
+
+/** The libraries that each library may import. */
+const LAYERS = {
+  ring: [],
+  data: [],
+  delivery: ['data'],
+  threads: ['ring', 'data'],
+  core: ['ring', 'data', 'delivery', 'threads'],
+  nest: ['core'],
+};
+
+const forbid = (files, ...patterns) => ({
+  files,
+  ignores: ['**/*.spec.ts'],
+  rules: { 'no-restricted-imports': ['error', { patterns }] },
+});
+const NO_NEST = { group: ['@nestjs/*', 'rxjs'], message: 'Only libs/nest knows Nest.' };
+
+export default tseslint.config(
+  { ignores: ['dist', 'coverage'] },
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  {
+    files: ['**/*.ts', '**/*.cts'],
+    extends: [tseslint.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: false, project: './tsconfig.json' } },
+    rules: { '@typescript-eslint/explicit-module-boundary-types': 'error' },
+  },
+  {
+    files: ['test/**/*.ts', '**/*.spec.ts'],
+    extends: [tseslint.configs.disableTypeChecked],
+    rules: { '@typescript-eslint/explicit-module-boundary-types': 'off' },
+  },
+  {
+    files: ['libs/**/*.ts'],
+    plugins: { 'import-x': importX },
+    settings: {
+      'import-x/extensions': ['.ts', '.cts'],
+      'import-x/parsers': { '@typescript-eslint/parser': ['.ts', '.cts'] },
+      'import-x/resolver-next': [
+        createNodeResolver({ extensionAlias: { '.js': ['.ts', '.js'], '.cjs': ['.cts'] } }),
+      ],
+    },
+    rules: {
+      'import-x/no-cycle': ['error', { ignoreExternal: true }],
+      'import-x/no-restricted-paths': [
+        'error',
+        {
+          zones: Object.entries(LAYERS).map(([lib, allowed]) => ({
+            target: `./libs/${lib}`,
+            from: './libs',
+            except: [lib, ...allowed].map((name) => `./${name}`),
+          })),
+        },
+      ],
+    },
+  },
+  forbid(['libs/{ring,threads,core}/**'], NO_NEST),
+  forbid(['libs/data/**'], NO_NEST, { group: ['node:*'], message: 'libs/data must run in a browser.' }),
+  forbid(['libs/delivery/**'], NO_NEST, {
+    group: ['node:worker_threads'],
+    message: 'Delivery knows no threads.',
+  }),
+  forbid(['apps/**'], { group: ['**/libs/**'], message: 'Apps use the public exports.' }),
+);

@@ -1,0 +1,117 @@
+import {
+  anything,
+  accepting,
+  label,
+  parseOptions,
+  RingsideError,
+  topicName,
+  type InputOf,
+  type KeyOf,
+  type RowOf,
+  type SourceDefinition,
+  type TopicRef,
+} from '../../../data/src/index.js';
+import type { Channel, ItemOf, SubscribeOptions } from '../../../delivery/src/index.js';
+import type { Source } from '../write/source.js';
+
+/** Collects the writes of one commit. Each is checked and copied as it is made. */
+export interface Transaction {
+  push<T extends TopicRef>(source: T, rows: InputOf<T> | readonly InputOf<T>[]): void;
+  delete<T extends TopicRef>(source: T, keys: KeyOf<T> | readonly KeyOf<T>[]): void;
+  advanceWatermark(source: TopicRef, time: number | Date | string): void;
+}
+
+/** What a running connector can do. Its writes wait for room for as long as it takes. */
+export interface ConnectorContext {
+  /** In the order that the connector lists them. */
+  readonly sources: readonly Source[];
+  /** Aborted when the app closes. Writes are still taken until the connector returns. */
+  readonly signal: AbortSignal;
+  /** One commit across the connector's sources, or nothing if `write` throws. `offset` is its place upstream. */
+  readonly transaction: (write: (transaction: Transaction) => unknown, offset?: string) => Promise<void>;
+  /** Writes rows that existed before: they fill tables and snapshots, and reach no `from: 'now'` subscriber. */
+  readonly load: <T extends TopicRef>(source: T, rows: readonly InputOf<T>[]) => Promise<void>;
+  /** Gets the latest offset whose commit every handler and callback has finished with. Some may be passed over. */
+  readonly onProcessed: (listener: (offset: string) => unknown) => void;
+  /** Gets what the app passes to `Ringside.send`, including what it sent before this call. */
+  readonly onMessage: (listener: (message: unknown) => unknown) => void;
+}
+
+/** Feeds sources from the app's thread. It starts after every module has, and runs until `run` settles. */
+export interface Connector {
+  readonly sources: readonly TopicRef[];
+  /** A label for logs and status. */
+  readonly name?: string;
+  /** Defines those of its sources whose columns are only known at boot. */
+  describe?(): readonly SourceDefinition[] | Promise<readonly SourceDefinition[]>;
+  run(context: ConnectorContext): unknown;
+}
+
+export interface WorkerSourceOptions {
+  /** The path or file URL of compiled JavaScript whose default export is a `WorkerModule`. */
+  readonly module: string | URL;
+  /** Given to the module as a structured clone. */
+  readonly data?: unknown;
+  /** A label for logs and status. */
+  readonly name?: string;
+}
+
+/** What `workerSource` gives. */
+export interface WorkerConnector extends WorkerSourceOptions {
+  readonly sources: TopicRef | readonly TopicRef[];
+}
+
+export type AnyConnector = Connector | WorkerConnector;
+
+export type WorkerSubscribeOptions = Pick<SubscribeOptions, 'events' | 'batch' | 'signal'>;
+
+export interface WorkerContext<Data = unknown> extends ConnectorContext {
+  readonly data: Data;
+  /** Reads any topic's later changes on this thread, losing none. The channel ends when the app closes. */
+  readonly subscribe: <
+    T extends TopicRef,
+    const Options extends WorkerSubscribeOptions = Record<never, never>,
+  >(
+    topic: T,
+    options?: Options,
+  ) => Promise<Channel<ItemOf<RowOf<T>, Options>>>;
+}
+
+/** The default export of a worker's module. It gets a source for a topic, and an array of them for an array. */
+export type WorkerModule<T extends TopicRef | readonly TopicRef[] = string, Data = unknown> = (
+  source: T extends TopicRef ? Source<T> : { [N in keyof T]: Source<T[N] & TopicRef> },
+  context: WorkerContext<Data>,
+) => unknown;
+
+const WORKER_RULES = {
+  module: accepting<string | URL>(
+    'a path or a file URL',
+    (value) => typeof value === 'string' || typeof (value as Partial<URL> | null)?.href === 'string',
+  ),
+  data: anything,
+  name: label,
+};
+
+export function sourcesOf({ sources }: AnyConnector): readonly TopicRef[] {
+  return Array.isArray(sources) ? (sources as TopicRef[]) : [sources as TopicRef];
+}
+
+export function isConnector(value: unknown): boolean {
+  const { sources, run, module } = (value ?? {}) as Partial<Connector & WorkerSourceOptions>;
+  return typeof run === 'function' ? Array.isArray(sources) : sources !== undefined && module !== undefined;
+}
+
+/** Runs a module on a thread of its own, to feed one source or several. */
+export function workerSource(
+  sources: TopicRef | readonly TopicRef[],
+  options: WorkerSourceOptions,
+): WorkerConnector {
+  const owner = `workerSource(${[sources]
+    .flat()
+    .map((source) => topicName(source, 'workerSource()'))
+    .join(', ')})`;
+  const { module, ...rest } = parseOptions(owner, options, WORKER_RULES);
+  if (module === undefined)
+    throw new RingsideError('INVALID_OPTION', `${owner}: option "module" is missing.`);
+  return { sources, module, ...rest };
+}

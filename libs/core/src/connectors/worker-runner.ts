@@ -1,0 +1,159 @@
+import { join } from 'node:path';
+import { RingsideError, toError, type TopicRef } from '../../../data/src/index.js';
+import type { Logger } from '../../../delivery/src/index.js';
+import { Doorbell } from '../../../ring/src/index.js';
+import {
+  allocateLink,
+  allocateRing,
+  assertWorkerEntry,
+  locateWorkerModule,
+  mostEager,
+  WorkerHost,
+  type Dispatcher,
+  type DispatcherSettings,
+} from '../../../threads/src/index.js';
+import type { Catalog, Entry } from '../catalog.js';
+import { Inlet } from '../inlet.js';
+import directory from '../worker/directory.cjs';
+import type {} from '../worker/entry.js';
+import type { FromWorker, ToWorker, WorkerSetup } from '../worker/protocol.js';
+import type { LocalDestination, LocalSequencer } from '../write/local.js';
+import type { WorkerConnector } from './connector.js';
+import { Mailbox } from './mailbox.js';
+import { Runner } from './runner.js';
+
+export interface WorkerServices {
+  readonly logger: Logger;
+  readonly catalog: Catalog;
+  readonly sequencer: LocalSequencer;
+  readonly dispatcher: Dispatcher;
+  readonly dispatcherSettings: DispatcherSettings;
+}
+
+/** A connector on a thread of its own. */
+export class WorkerRunner extends Runner {
+  private readonly entry = join(directory, 'entry.js');
+  private readonly module: string;
+  private readonly messages = new Mailbox<unknown>(this.owner, (error) => this.fail(error));
+  /** Ends each of the worker's subscriptions, by its id. */
+  private readonly leavers = new Map<number, () => void>();
+  private host?: WorkerHost<ToWorker, FromWorker>;
+  private inlet?: Inlet<LocalDestination>;
+  private returned = false;
+
+  constructor(
+    name: string,
+    sources: readonly Entry[],
+    private readonly connector: WorkerConnector,
+    private readonly services: WorkerServices,
+  ) {
+    super(name, sources, services.logger);
+    this.module = locateWorkerModule(this.owner, connector.module);
+    assertWorkerEntry(this.owner, this.entry);
+    this.assertCloneable('its `data`', connector.data);
+  }
+
+  protected async run(): Promise<void> {
+    const { dispatcher, sequencer, dispatcherSettings } = this.services;
+    const { sources } = this;
+    const rings = sources.map(({ topic }) => ({
+      ring: allocateRing(topic.schema.rows, topic.settings, 1),
+      reader: 0,
+    }));
+    const link = allocateLink(rings, new Doorbell().buffer);
+    const targets = sources.map(({ destination, topic }) => ({
+      topic: destination,
+      layout: topic.schema.rows,
+    }));
+    const strategy = mostEager(sources.map(({ settings }) => settings.waitStrategy));
+    const inlet = new Inlet(link, targets, dispatcher, strategy, (commit) => {
+      sequencer.commitFromRing(commit);
+      if (commit.offset !== undefined) this.committed(commit.offset);
+    });
+    this.inlet = inlet;
+    const setup: WorkerSetup = {
+      owner: this.owner,
+      module: this.module,
+      data: this.connector.data,
+      sources: sources.map(({ topic, settings }) => ({ definition: topic.schema.definition, settings })),
+      asArray: Array.isArray(this.connector.sources),
+      dispatcher: dispatcherSettings,
+      link,
+    };
+    try {
+      this.host = new WorkerHost(this.name, this.entry, setup, (message: FromWorker) =>
+        this.receive(message),
+      );
+      const cause = await this.host.exited;
+      if (!this.returned) throw cause;
+    } finally {
+      for (const leave of this.leavers.values()) leave();
+      await dispatcher.caughtUp();
+      inlet.close();
+      this.host = this.inlet = undefined;
+    }
+  }
+
+  protected abort(): void {
+    this.inlet?.signalStop();
+    this.host?.post({ type: 'stop' });
+  }
+
+  protected kill(finished: Promise<void>): Promise<void> {
+    this.host?.terminate();
+    return finished;
+  }
+
+  send(message: unknown): void {
+    this.messages.post(this.assertCloneable('the message', message));
+  }
+
+  protected processed(offset: string): void {
+    this.host?.post({ type: 'processed', offset });
+  }
+
+  private assertCloneable(what: string, value: unknown): unknown {
+    try {
+      return structuredClone(value);
+    } catch (cause) {
+      const message = `${this.owner}: ${what} cannot be sent to a thread. ${toError(cause).message}`;
+      throw new RingsideError('INVALID_OPTION', message, {}, { cause });
+    }
+  }
+
+  private receive(message: FromWorker): void {
+    switch (message.type) {
+      case 'started':
+        return void this.lifecycle.moveTo('running');
+      case 'listening':
+        return this.messages.listen((body) => this.host?.post({ type: 'message', body }));
+      case 'returned':
+        return void (this.returned = true);
+      case 'log':
+        return this.logger.error(`${this.owner}: ${message.text}`, message.stack);
+      case 'join':
+        return this.join(message.id, message.topic);
+      case 'leave':
+        return this.leavers.get(message.id)?.();
+    }
+  }
+
+  private join(id: number, topic: TopicRef): void {
+    try {
+      const input = this.services.catalog.find(topic, this.owner);
+      const { definition } = input.topic.schema;
+      const leave = input.publisher(this.logger).join((link, history) => {
+        this.host?.post({ type: 'joined', id, link, history, definition, settings: input.settings });
+      });
+      this.inputs.push(input);
+      this.leavers.set(id, () => {
+        this.leavers.delete(id);
+        this.inputs.splice(this.inputs.indexOf(input), 1);
+        leave();
+      });
+    } catch (error) {
+      const { code, message } = error as RingsideError;
+      this.host?.post({ type: 'refused', id, code, message });
+    }
+  }
+}

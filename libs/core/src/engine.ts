@@ -1,0 +1,199 @@
+import { RingsideError, topicName, type SourceDefinition } from '../../data/src/index.js';
+import {
+  Registry,
+  Scheduler,
+  type CallbackSubscriber,
+  type Item,
+  type Logger,
+} from '../../delivery/src/index.js';
+import { Dispatcher } from '../../threads/src/index.js';
+import { Catalog, type Entry } from './catalog.js';
+import { Lifecycle } from './component.js';
+import { sourcesOf, type AnyConnector } from './connectors/connector.js';
+import { LocalRunner } from './connectors/local-runner.js';
+import type { Runner } from './connectors/runner.js';
+import { WorkerRunner } from './connectors/worker-runner.js';
+import { SOURCES_RULE, type Feature, type Root } from './module-options.js';
+import { markOf, whenPassed } from './settling.js';
+import { Shutdown } from './shutdown.js';
+import { StartupHold } from './startup-hold.js';
+import { statusOf, topicMetrics, type RingsideMetrics, type RingsideStatus } from './status.js';
+import { Subscriptions } from './subscriptions.js';
+import { closedSource, LocalSequencer } from './write/local.js';
+
+/**
+ * One app's Ringside, without Nest. Its life is `add` for each module, `prepare`, `holdHandler` for each handler,
+ * `handlersBound`, `start`, and then the three steps of closing. Writes are taken from the first moment to the last.
+ */
+export class Engine {
+  readonly lifecycle = new Lifecycle();
+  readonly catalog: Catalog;
+  readonly registry: Registry;
+  readonly subscriptions: Subscriptions;
+  readonly dispatcher: Dispatcher;
+  private readonly scheduler = new Scheduler();
+  private readonly sequencer = new LocalSequencer(this.scheduler);
+  private readonly shutdown: Shutdown;
+  private readonly runners: Runner[] = [];
+  private readonly unprepared: Feature[] = [];
+  private holds: Map<Entry, StartupHold> | undefined = new Map();
+
+  constructor(
+    private readonly root: Root,
+    private readonly logger: Logger,
+  ) {
+    this.catalog = new Catalog(root, this.scheduler, this.sequencer);
+    this.registry = new Registry(logger);
+    this.subscriptions = new Subscriptions(this.catalog, this.registry, this.scheduler);
+    this.dispatcher = new Dispatcher(root.dispatcher, () => this.scheduler.runReady());
+    this.shutdown = new Shutdown(root.shutdownTimeout, this.catalog, this.registry);
+    this.register(root);
+  }
+
+  /** A module that is loaded lazily, once the app has started, starts at once. */
+  async add(feature: Feature): Promise<void> {
+    this.register(feature);
+    if (this.holds) return;
+    await this.prepare();
+    if (this.lifecycle.state === 'running') this.start();
+  }
+
+  /** Resolves the schemas and connectors of the modules added so far. What is wrong with them is thrown here. */
+  async prepare(): Promise<void> {
+    const features = this.unprepared.splice(0);
+    const described = new Map<Feature, string[]>();
+    for (const feature of features) described.set(feature, await this.describe(feature));
+    for (const feature of features) {
+      const own = [...feature.sources.map(({ name }) => name), ...(described.get(feature) ?? [])];
+      for (const name of feature.topics.keys()) {
+        this.catalog.find(name, `${feature.owner}, option "topics"`);
+        if (feature === this.root || own.includes(name)) continue;
+        const message = `${feature.owner}: option "topics" names "${name}", which is not among its own sources.`;
+        throw new RingsideError('INVALID_OPTION', message, { option: 'topics' });
+      }
+      for (const connector of feature.connectors)
+        this.runners.push(this.createRunner(connector, feature.owner));
+    }
+  }
+
+  /** Subscribes a handler, which gets nothing until its `release`. Before `handlersBound` it starts at sequence 0. */
+  holdHandler(
+    topic: unknown,
+    options: unknown,
+    name: string,
+    call: (item: Item) => unknown,
+  ): CallbackSubscriber {
+    const entry = this.catalog.find(topic, name);
+    const heldAt = this.holds?.get(entry)?.cursor ?? 'now';
+    return this.registry.callback({ topic: entry.topic, options, owner: name, name, heldAt }, call, false);
+  }
+
+  handlersBound(): void {
+    for (const hold of this.holds?.values() ?? []) hold.release();
+    this.holds = undefined;
+  }
+
+  /** Starts the connectors that have been prepared. */
+  start(): void {
+    this.lifecycle.moveTo('running');
+    if (this.lifecycle.state === 'running') for (const runner of this.runners) runner.start();
+  }
+
+  /** Closing, step 1: stops the connectors and delivers what they wrote. */
+  async stop(): Promise<void> {
+    if (!this.lifecycle.moveTo('stopping')) return;
+    await this.shutdown.stopConnectors(this.runners);
+    await this.shutdown.drain();
+  }
+
+  /** Step 2: completes channels and Observables. */
+  async endStreams(): Promise<void> {
+    await this.shutdown.drain();
+    for (const subscriber of this.registry.list())
+      if (this.subscriptions.streams.has(subscriber)) subscriber.complete();
+  }
+
+  /** Step 3: delivers the app's last writes, refuses any more, and completes the other subscribers. */
+  async close(): Promise<void> {
+    await this.shutdown.drain();
+    for (const { destination, gate } of this.catalog.all) {
+      destination.closed = true;
+      gate.refuse(closedSource(gate.name), true);
+    }
+    this.handlersBound();
+    this.registry.close();
+    this.lifecycle.moveTo('stopped');
+  }
+
+  async settled(): Promise<void> {
+    const entries = this.catalog.all;
+    await Promise.all([this.dispatcher.caughtUp(), ...entries.map(({ gate }) => gate.flushed())]);
+    await Promise.all(
+      entries.map(({ topic }) => whenPassed(markOf(topic), topic.settings.slowSubscriberTimeout)),
+    );
+  }
+
+  send(source: unknown, message: unknown): void {
+    const entry = this.catalog.find(source, 'send()');
+    const runners = this.runners.filter((runner) => runner.sources.includes(entry));
+    const live = runners.filter((runner) => !runner.lifecycle.ended);
+    if (live.length === 0) {
+      const { name } = entry.topic;
+      throw new RingsideError('NOT_CONNECTED', `send(): source "${name}" has no running connector.`, {
+        source: name,
+      });
+    }
+    for (const runner of live) runner.send(message);
+  }
+
+  status(): RingsideStatus {
+    return statusOf(this.lifecycle, this.catalog.all, this.runners);
+  }
+
+  metrics(): RingsideMetrics {
+    return { dispatcher: this.dispatcher.metrics(), topics: this.catalog.all.map(topicMetrics) };
+  }
+
+  private register(feature: Feature): void {
+    for (const definition of feature.sources) this.declare(definition, feature);
+    this.unprepared.push(feature);
+  }
+
+  private declare(definition: SourceDefinition, feature: Feature): void {
+    const entry = this.catalog.declare(definition, feature);
+    if (entry) this.holds?.set(entry, new StartupHold(entry.topic));
+  }
+
+  private async describe(feature: Feature): Promise<string[]> {
+    const names: string[] = [];
+    for (const connector of feature.connectors) {
+      if (!('describe' in connector)) continue;
+      const definitions = SOURCES_RULE(await connector.describe?.(), (reason) => {
+        throw new RingsideError(
+          'INVALID_DEFINITION',
+          `${feature.owner}: what a connector's describe() gives ${reason}`,
+        );
+      });
+      for (const definition of definitions) this.declare(definition, feature);
+      names.push(...definitions.map(({ name }) => name));
+    }
+    return names;
+  }
+
+  private createRunner(connector: AnyConnector, owner: string): Runner {
+    const references = sourcesOf(connector);
+    const names = references.map((source) => topicName(source, `${owner}, a connector`));
+    const name = connector.name ?? names.join(', ');
+    if (names.length === 0 || new Set(names).size < names.length) {
+      throw new RingsideError(
+        'INVALID_OPTION',
+        `${owner}: connector "${name}" must list one source or more, each once.`,
+      );
+    }
+    const sources = references.map((source) => this.catalog.find(source, `${owner}, connector "${name}"`));
+    const { logger, catalog, sequencer, dispatcher } = this;
+    if ('run' in connector) return new LocalRunner(name, sources, logger, connector, this.scheduler);
+    const services = { logger, catalog, sequencer, dispatcher, dispatcherSettings: this.root.dispatcher };
+    return new WorkerRunner(name, sources, connector, services);
+  }
+}

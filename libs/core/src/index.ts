@@ -1,0 +1,29 @@
+// What the Nest layer builds on. Only `public.ts` is exported from the package.
+export {
+  anything,
+  isDefinition,
+  parseOptions,
+  RingsideError,
+  suggest,
+  toError,
+  topicName,
+  type InputOf,
+  type RowOf,
+  type SourceDefinition,
+  type TopicRef,
+} from '../../data/src/index.js';
+export {
+  isThenable,
+  resolveOptions,
+  type CallbackSubscriber,
+  type Channel,
+  type Item,
+  type ItemOf,
+  type SubscribeOptions,
+  type Subscription,
+} from '../../delivery/src/index.js';
+export type { DispatcherMetrics } from '../../threads/src/index.js';
+export { Engine } from './engine.js';
+export * from './module-options.js';
+export type { RingsideMetrics, RingsideStatus } from './status.js';
+export { Source } from './write/source.js';

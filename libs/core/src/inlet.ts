@@ -1,0 +1,50 @@
+import type { Commit, Layout } from '../../data/src/index.js';
+import type { Topic } from '../../delivery/src/index.js';
+import { LinkReader, type Dispatcher, type Link, type WaitStrategy } from '../../threads/src/index.js';
+
+/** The bits of a slot's flags. */
+export const STOPPING = 1;
+export const STATE_FULL = 2;
+
+/** The receiving end of a link, joined to the topics that it feeds. Their room goes back to the writer as credit. */
+export class Inlet<Target extends { readonly topic: Topic }> {
+  private readonly reader: LinkReader<Target>;
+  private readonly unwatch: readonly (() => void)[];
+
+  constructor(
+    link: Link,
+    targets: readonly { readonly topic: Target; readonly layout: Layout }[],
+    private readonly dispatcher: Dispatcher,
+    strategy: WaitStrategy,
+    onCommit: (commit: Commit<Target>) => void,
+  ) {
+    this.reader = new LinkReader(link, targets, (commit) => {
+      onCommit(commit);
+      // An offset uses the first topic's credit, even if the commit wrote nothing to it.
+      if (commit.offset !== undefined) targets[0].topic.topic.feed.moved();
+    });
+    this.unwatch = targets.map(({ topic: { topic } }, id) => {
+      const grant = (): void => this.grant(topic, id);
+      grant();
+      return topic.feed.watch(grant);
+    });
+    dispatcher.attach(this.reader, strategy);
+  }
+
+  /** Reaches a writer that is too busy to read its messages. */
+  signalStop(): void {
+    for (const slot of this.reader.slots) slot.setFlag(STOPPING, true);
+  }
+
+  close(): void {
+    for (const unwatch of this.unwatch) unwatch();
+    this.dispatcher.detach(this.reader);
+  }
+
+  private grant(topic: Topic, id: number): void {
+    const slot = this.reader.slots[id];
+    const { rows, bytes } = topic.feed.room();
+    slot.setFlag(STATE_FULL, topic.stateIsFull);
+    if (slot.grant(rows, bytes)) this.reader.doorbell.ring();
+  }
+}

@@ -1,0 +1,28 @@
+// `nestjs-ringside/core`: what definitions and connectors need. It loads neither Nest nor Arrow, so a worker's
+// module can import it. Every name here is also exported by `nestjs-ringside`.
+export { defineSource, json, RingsideError } from '../../data/src/index.js';
+export type {
+  Change,
+  ChangeBatch,
+  ChangeEvent,
+  ColumnsOf,
+  Delete,
+  InputOf,
+  Insert,
+  JsonColumn,
+  KeyOf,
+  RowOf,
+  Signal,
+  SnapshotRow,
+  SourceDefinition,
+  Update,
+} from '../../data/src/index.js';
+export type {
+  Channel,
+  SubscribeOptions,
+  Subscription,
+  SubscriptionMetrics,
+} from '../../delivery/src/index.js';
+export { workerSource } from './connectors/connector.js';
+export type { Connector, ConnectorContext, WorkerConnector } from './connectors/connector.js';
+export { Source } from './write/source.js';

@@ -1,0 +1,166 @@
+import { COMMIT_END, isRun, RingsideError, type Run, type Signal } from '../../data/src/index.js';
+import {
+  resolveOptions,
+  Subscriber,
+  type History,
+  type Logger,
+  type Topic,
+} from '../../delivery/src/index.js';
+import { DataRingWriter, Doorbell, NotificationWriter, Slot } from '../../ring/src/index.js';
+import {
+  allocateLink,
+  allocateRing,
+  ENDS_COMMIT,
+  LinkWriter,
+  type Link,
+  type Receiver,
+  type Sending,
+} from '../../threads/src/index.js';
+
+const MAX_READERS = 64;
+/** The most rows taken from the log at a time. */
+const STRIDE = 4096;
+
+interface Reader {
+  /** It joins once everything up to this sequence has been sent to the others. */
+  readonly sequence: number;
+  readonly onJoined: (link: Link, history: History) => void;
+  joined?: { readonly cursor: number; readonly receiver: Receiver };
+}
+
+/**
+ * Sends a topic's changes to the threads that read it. It is one blocking subscription and one data ring however
+ * many they are, so the slowest of them sets the pace, and slows the topic's writers as any subscriber does.
+ */
+export class Publisher extends Subscriber {
+  readonly borrows = false;
+  readonly shares = false;
+  private readonly writer: LinkWriter;
+  private readonly doorbell = new Doorbell();
+  private readonly readers = new Set<Reader>();
+  private sending?: Sending;
+  private midCommit = false;
+  private asleep = false;
+
+  constructor(topic: Topic, logger: Logger, onGone: () => void) {
+    const events = ['insert', 'update', 'delete', 'watermark'];
+    const given = { name: `workers that read ${topic.name}`, backpressure: 'block', events };
+    super({
+      id: 0,
+      feed: topic.feed,
+      options: resolveOptions(topic.name, given, topic.settings),
+      logger,
+      onGone,
+    });
+    const layout = topic.schema.changes;
+    this.writer = new LinkWriter(
+      new DataRingWriter(allocateRing(layout, topic.settings, MAX_READERS)),
+      layout,
+    );
+  }
+
+  get draining(): boolean {
+    return this.sending !== undefined || !this.cursor.caughtUp;
+  }
+
+  hasPassed(): boolean {
+    return true;
+  }
+
+  /** Adds a reader of every later change. Call the result once that reader has stopped reading. */
+  join(onJoined: Reader['onJoined']): () => void {
+    if (this.readers.size === MAX_READERS) {
+      const message = `Topic "${this.topic}" already has ${MAX_READERS} subscriptions on worker threads.`;
+      throw new RingsideError('TOO_MANY_SUBSCRIBERS', message, { topic: this.topic });
+    }
+    const reader: Reader = { sequence: this.feed.log.sequence, onJoined };
+    this.readers.add(reader);
+    this.wake();
+    return () => this.remove(reader);
+  }
+
+  wake(): void {
+    this.feed.scheduler.schedule(this);
+  }
+
+  run(): void {
+    if (this.state === 'cancelled') return;
+    this.feed.moved();
+    if (!this.sending) {
+      const entry = this.cursor.take(Math.min(STRIDE, this.admitReaders()));
+      if (!entry) return;
+      this.sending = this.send(entry);
+    }
+    if (!this.sending.next().done) {
+      this.doorbell.arm();
+      if (!this.sending.next().done) return this.sleep();
+    }
+    this.sending = undefined;
+    this.pace.spend(STRIDE);
+    this.wake();
+  }
+
+  private sleep(): void {
+    if (this.asleep) return;
+    this.asleep = true;
+    void this.doorbell.wait().then(() => {
+      this.asleep = false;
+      this.wake();
+    });
+  }
+
+  /** Lets in the readers whose place has come, and gives how many changes may be sent before the next one's. */
+  private admitReaders(): number {
+    const { writer, cursor } = this;
+    for (const reader of this.readers) {
+      if (reader.joined) continue;
+      if (reader.sequence > cursor.sequence) return reader.sequence - cursor.sequence;
+      const place = writer.data.join();
+      const link = allocateLink([{ ring: writer.data.ring, reader: place }], this.doorbell.buffer);
+      const receiver = {
+        notifications: new NotificationWriter(link.notifications),
+        slot: new Slot(link.slots, 0),
+      };
+      writer.receivers.push(receiver);
+      reader.joined = { cursor: place, receiver };
+      reader.onJoined(link, { epoch: this.feed.changes.epoch, sequence: cursor.sequence });
+    }
+    return Infinity;
+  }
+
+  private remove(reader: Reader): void {
+    const { writer } = this;
+    if (!this.readers.delete(reader)) return;
+    if (reader.joined) writer.data.leave(reader.joined.cursor);
+    writer.receivers = writer.receivers.filter((receiver) => receiver !== reader.joined?.receiver);
+    if (this.readers.size === 0) this.cancel();
+    this.doorbell.ring();
+  }
+
+  private *send(entry: Run | Signal): Sending {
+    if (!isRun(entry)) {
+      yield* this.awaitCredit();
+      if (entry.type === 'watermark')
+        yield* this.writer.sendWatermark(entry.timestamp, this.midCommit ? 0 : ENDS_COMMIT);
+      return;
+    }
+    const { chunk, start, end, timestamp } = entry;
+    let whole = end;
+    while (whole > start && (chunk[0][whole - 1] & COMMIT_END) === 0) whole--;
+    if (whole > start) {
+      yield* this.awaitCredit();
+      yield* this.writer.sendRows({ chunk, start, end: whole }, ENDS_COMMIT, timestamp);
+      this.midCommit = false;
+    }
+    if (whole < end) {
+      yield* this.awaitCredit();
+      this.midCommit = true;
+      yield* this.writer.sendRows({ chunk, start: whole, end }, 0, timestamp);
+    }
+  }
+
+  /** Credit admits whole commits: a reader gives none for a commit until it has seen the end of it. */
+  private *awaitCredit(): Sending {
+    while (!this.midCommit && !this.writer.receivers.every(({ slot }) => slot.hasCredit())) yield;
+  }
+}

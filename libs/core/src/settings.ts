@@ -1,0 +1,87 @@
+import {
+  duration,
+  flag,
+  integer,
+  oneOf,
+  parseOptions,
+  type Duration,
+  type Parsed,
+} from '../../data/src/index.js';
+import type { DeliverySettings } from '../../delivery/src/index.js';
+import type { DispatcherSettings, WaitStrategy } from '../../threads/src/index.js';
+
+/** Settings of a topic. They resolve from its entry in `topics`, then its module, then `forRoot`, then the default. */
+export interface TopicSettings {
+  /** Picks the default backpressure: `'block'` for `'channel'` (the default), `'drop-oldest'` for `'broadcast'`. */
+  readonly dispatchMode?: 'channel' | 'broadcast';
+  /** The changes that the log holds, and that a subscriber may fall behind by default. Default 65,536. */
+  readonly capacity?: number;
+  /** The same bound in bytes. Default 64 MiB. */
+  readonly maxBytes?: number;
+  /** The size of a keyed source's table at which pushes are refused. Default 1 GiB. */
+  readonly maxStateBytes?: number;
+  /** How long a write waits for a subscriber that makes no progress. Default 5 s. */
+  readonly slowSubscriberTimeout?: Duration;
+  /** Default 100,000. */
+  readonly maxSubscribers?: number;
+  /** How the dispatcher waits for a worker's next commit. Default `'adaptive'`. `'spin'` takes a whole core. */
+  readonly waitStrategy?: WaitStrategy;
+}
+
+export interface DispatcherOptions {
+  /** Refs popped from all rings in one cycle. Default 4,096. */
+  readonly maxDrainPerCycle?: number;
+  /** Refs popped for one source in one cycle. Default 256. */
+  readonly maxBatchPerSource?: number;
+  /** Resolves a source's adjacent commits together. Default `true`. */
+  readonly batchBySource?: boolean;
+  /** Empty polls before an adaptive dispatcher yields. Default 100. */
+  readonly spinIterations?: number;
+  /** How long it then yields before it parks. Default 0.1 ms. */
+  readonly idleTime?: Duration;
+}
+
+export interface ResolvedSettings extends DeliverySettings {
+  readonly waitStrategy: WaitStrategy;
+}
+
+export const DEFAULT_SETTINGS: ResolvedSettings = {
+  dispatchMode: 'channel',
+  capacity: 65_536,
+  maxBytes: 64 * 2 ** 20,
+  maxStateBytes: 2 ** 30,
+  slowSubscriberTimeout: 5000,
+  maxSubscribers: 100_000,
+  waitStrategy: 'adaptive',
+};
+
+export const DEFAULT_SHUTDOWN_TIMEOUT = 10_000;
+
+export const TOPIC_RULES = {
+  dispatchMode: oneOf('channel', 'broadcast'),
+  capacity: integer(1),
+  maxBytes: integer(1),
+  maxStateBytes: integer(1),
+  slowSubscriberTimeout: duration,
+  maxSubscribers: integer(1),
+  waitStrategy: oneOf('adaptive', 'spin', 'park'),
+};
+
+export type SettingsLayer = Parsed<typeof TOPIC_RULES>;
+
+export function resolveDispatcher(owner: string, options: unknown): DispatcherSettings {
+  return {
+    maxDrainPerCycle: 4096,
+    maxBatchPerSource: 256,
+    batchBySource: true,
+    spinIterations: 100,
+    idleTime: 0.1,
+    ...parseOptions(`${owner}, dispatcher`, options, {
+      maxDrainPerCycle: integer(1),
+      maxBatchPerSource: integer(1),
+      batchBySource: flag,
+      spinIterations: integer(0),
+      idleTime: duration,
+    }),
+  };
+}

@@ -1,0 +1,47 @@
+import type { ErrorCode, SourceDefinition, TopicRef } from '../../../data/src/index.js';
+import type { History } from '../../../delivery/src/index.js';
+import type { DispatcherSettings, Link } from '../../../threads/src/index.js';
+import type { ResolvedSettings } from '../settings.js';
+
+export interface TopicSetup {
+  readonly definition: SourceDefinition;
+  readonly settings: ResolvedSettings;
+}
+
+export interface WorkerSetup {
+  /** Starts error messages. */
+  readonly owner: string;
+  readonly module: string;
+  readonly data: unknown;
+  readonly sources: readonly TopicSetup[];
+  /** Whether the module takes an array of sources. */
+  readonly asArray: boolean;
+  readonly dispatcher: DispatcherSettings;
+  readonly link: Link;
+}
+
+export type Joined = {
+  readonly type: 'joined';
+  readonly id: number;
+  readonly link: Link;
+  readonly history: History;
+} & TopicSetup;
+export type Refused = {
+  readonly type: 'refused';
+  readonly id: number;
+  readonly code: ErrorCode;
+  readonly message: string;
+};
+
+export type ToWorker =
+  | { readonly type: 'stop' }
+  | { readonly type: 'message'; readonly body: unknown }
+  | { readonly type: 'processed'; readonly offset: string }
+  | Joined
+  | Refused;
+
+export type FromWorker =
+  | { readonly type: 'started' | 'listening' | 'returned' }
+  | { readonly type: 'log'; readonly text: string; readonly stack?: string }
+  | { readonly type: 'join'; readonly id: number; readonly topic: TopicRef }
+  | { readonly type: 'leave'; readonly id: number };

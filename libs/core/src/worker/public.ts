@@ -1,0 +1,1 @@
+export type { WorkerContext, WorkerModule } from '../connectors/connector.js';

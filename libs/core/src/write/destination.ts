@@ -1,0 +1,33 @@
+import { RingsideError, type Commit, type Stager } from '../../../data/src/index.js';
+import type { DeliverySettings, Stall } from '../../../delivery/src/index.js';
+
+/** A source as one thread's writers see it: the log itself on the app's thread, a link on any other. */
+export interface Destination {
+  readonly stager: Stager;
+  readonly settings: DeliverySettings;
+  /** Checks one row and commits it, or answers `false` if there is no room. */
+  tryRow(row: unknown): boolean;
+  hasRoom(): boolean;
+  /** Whether a write that must not wait can still go in. */
+  hasReserve(): boolean;
+  /** Throws if the source takes no write at all now, or none that `adds` rows. */
+  assertOpen(adds: boolean): void;
+  /** Has `watcher` called when there may be room. */
+  watch(watcher: () => void): () => void;
+  stall(): Stall | undefined;
+}
+
+/** Puts commits in their one order. */
+export interface Sequencer<D extends Destination = Destination> {
+  /** Takes an admitted commit. It gives a promise if the commit cannot be made within the call. */
+  commit(commit: Commit<D>): Promise<void> | undefined;
+}
+
+export function stateFull(source: string, maxStateBytes: number): RingsideError {
+  return new RingsideError(
+    'STATE_FULL',
+    `Source "${source}": its table has reached maxStateBytes (${maxStateBytes}). Delete rows or raise the setting. ` +
+      'Nothing was written.',
+    { source },
+  );
+}

@@ -1,0 +1,156 @@
+import type { RecordBatch } from 'apache-arrow';
+import { changeType, type ChangeBuilder, type Run } from './change.js';
+import { LANE_ARRAYS, type FixedLane, type Lane, type ObjectCell } from './chunk.js';
+import { parseColumnType, type ColumnType } from './column-types.js';
+import { RingsideError } from './errors.js';
+import type { ChangeBatch, ChangeEvent, ColumnValues, Signal } from './events.js';
+import { label, parseOptions } from './options.js';
+import { compileCellDecoder, type CellDecoder, type Row } from './row-decoder.js';
+import type { Column } from './schema.js';
+
+export interface ArrowColumn {
+  readonly name: string;
+  readonly type: ColumnType;
+  readonly nullable: boolean;
+  /** Stored values. */
+  readonly cells: Lane;
+  readonly nulls?: Uint8Array;
+}
+
+export type ArrowEncoder = (columns: readonly ArrowColumn[], length: number) => RecordBatch;
+
+export function isRun(entry: Run | Signal): entry is Run {
+  return 'chunk' in entry;
+}
+
+/** What the batches of one topic share. */
+export class BatchSource {
+  private readonly decoders = new Map<Column, CellDecoder>();
+
+  constructor(
+    readonly changes: ChangeBuilder,
+    readonly encodeArrow: ArrowEncoder | undefined,
+  ) {}
+
+  decoderOf(column: Column): CellDecoder {
+    let decoder = this.decoders.get(column);
+    if (!decoder) this.decoders.set(column, (decoder = compileCellDecoder(column)));
+    return decoder;
+  }
+}
+
+/** Refers to rows in shared chunks, and builds nothing until asked. Private fields keep the chunks out of reach. */
+export class Batch implements ChangeBatch {
+  readonly #source: BatchSource;
+  readonly #end: number | 'snapshot';
+  /** Gives views on the shared chunks instead of copies. */
+  readonly #zeroCopy: boolean;
+  #entries: readonly (Run | Signal)[] | undefined;
+
+  constructor(
+    source: BatchSource,
+    entries: readonly (Run | Signal)[],
+    readonly length: number,
+    end: number | 'snapshot',
+    zeroCopy: boolean,
+  ) {
+    this.#source = source;
+    this.#entries = entries;
+    this.#end = end;
+    this.#zeroCopy = zeroCopy;
+  }
+
+  /** Makes later use an error rather than a read of memory that has been written over. */
+  static expire(batch: Batch): void {
+    batch.#entries = undefined;
+  }
+
+  get position(): string {
+    return this.#source.changes.positionAfter(this.#end);
+  }
+
+  *[Symbol.iterator](): Iterator<ChangeEvent> {
+    const { changes } = this.#source;
+    for (const entry of this.#valid()) {
+      if (!isRun(entry)) yield entry;
+      else {
+        for (let at = entry.start; at < entry.end; at++) {
+          this.#valid();
+          yield changes.at(entry, at);
+        }
+      }
+    }
+  }
+
+  rows(): Row[] {
+    return this.#map(this.#source.changes.decodeRow);
+  }
+
+  column(name: string): ColumnValues<unknown> {
+    const { schema } = this.#source.changes;
+    const column = schema.column(name);
+    if (!column) {
+      const message = `Topic "${schema.name}" has no column "${name}". ${schema.suggestColumn(String(name))}`;
+      throw new RingsideError('UNKNOWN_COLUMN', message, { topic: schema.name, column: name });
+    }
+    const asStored = !column.nullable && !column.type.read;
+    return asStored ? this.#gather(column.lane) : this.#map(this.#source.decoderOf(column));
+  }
+
+  toArrow(options?: { readonly typeColumn?: string }): RecordBatch {
+    const { schema } = this.#source.changes;
+    const { typeColumn } = parseOptions('toArrow()', options, { typeColumn: label });
+    const columns: ArrowColumn[] = schema.columns.map(({ name, type, nullable, lane, nullLane }) => ({
+      name,
+      type,
+      nullable,
+      cells: this.#gather(lane),
+      nulls: nullLane > 0 ? (this.#gather(nullLane) as Uint8Array) : undefined,
+    }));
+    if (typeColumn !== undefined) {
+      if (schema.column(typeColumn)) {
+        throw new RingsideError(
+          'INVALID_OPTION',
+          `toArrow(): topic "${schema.name}" has a column "${typeColumn}".`,
+        );
+      }
+      const cells = this.#map((chunk, at, run) => (run.snapshot ? 'snapshot' : changeType(chunk[0][at])));
+      columns.push({ name: typeColumn, type: parseColumnType('text') as ColumnType, nullable: false, cells });
+    }
+    return (this.#source.encodeArrow as ArrowEncoder)(columns, columns[0].cells.length);
+  }
+
+  #valid(): readonly (Run | Signal)[] {
+    if (this.#entries) return this.#entries;
+    throw new RingsideError(
+      'BATCH_EXPIRED',
+      `A batch of "${this.#source.changes.topic}" was used after its callback returned. With unsafeZeroCopy it is ` +
+        'valid only during the call, and not after an await. Copy what you need, or leave the option out.',
+    );
+  }
+
+  #map<T>(read: (chunk: Run['chunk'], at: number, run: Run) => T): T[] {
+    const values: T[] = [];
+    for (const run of this.#valid()) {
+      if (isRun(run)) for (let at = run.start; at < run.end; at++) values.push(read(run.chunk, at, run));
+    }
+    return values;
+  }
+
+  #gather(lane: number): Lane {
+    const type = this.#source.changes.schema.rows.lanes[lane];
+    if (type === 'object') return this.#map((chunk, at) => chunk[lane][at] as ObjectCell);
+    const views = this.#valid()
+      .filter(isRun)
+      .map((run) => (run.chunk[lane] as FixedLane).subarray(run.start, run.end) as Uint8Array<ArrayBuffer>);
+    if (views.length === 1) return this.#zeroCopy ? views[0] : new LANE_ARRAYS[type](views[0] as never);
+    const values = new LANE_ARRAYS[type](views.reduce((sum, view) => sum + view.length, 0)) as Uint8Array;
+    let at = 0;
+    for (const view of views) {
+      values.set(view, at);
+      at += view.length;
+    }
+    return values;
+  }
+}
+Object.freeze(Batch.prototype);

@@ -1,0 +1,65 @@
+export type ErrorCode =
+  | 'INVALID_DEFINITION'
+  | 'INVALID_OPTION'
+  | 'INVALID_ROW'
+  | 'INVALID_HANDLER'
+  | 'UNKNOWN_TOPIC'
+  | 'UNKNOWN_COLUMN'
+  | 'UNKNOWN_SUBSCRIPTION'
+  | 'UNKNOWN_PATTERN'
+  | 'LIMIT_EXCEEDED'
+  | 'SOURCE_FULL'
+  | 'STATE_FULL'
+  | 'SLOW_SUBSCRIBER'
+  | 'TOO_MANY_SUBSCRIBERS'
+  | 'LAGGED'
+  | 'UNDELIVERED'
+  | 'BATCH_EXPIRED'
+  | 'WORKER_MODULE'
+  | 'WORKER_EXITED'
+  | 'NOT_CONNECTED'
+  | 'CLOSED';
+
+const BRAND = Symbol.for('ringside.error');
+
+/** Every error that Ringside raises. Branch on `code` and `details`; the message is for people. */
+export class RingsideError extends Error {
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly details: Readonly<Record<string, string | number>> = {},
+    options?: { cause?: unknown },
+  ) {
+    super(message, options);
+    this.name = 'RingsideError';
+    Object.defineProperty(this, BRAND, { value: true });
+  }
+
+  /** An app can load both the ESM and the CommonJS copy of this class. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return typeof value === 'object' && value !== null && BRAND in value;
+  }
+}
+
+/** The built-in class of a value. Unlike `instanceof`, it holds across realms, such as Jest's. */
+export function tagOf(value: unknown): string {
+  return Object.prototype.toString.call(value).slice(8, -1);
+}
+
+/** A short form of any value, for messages. */
+export function preview(value: unknown): string {
+  if (typeof value === 'string') return JSON.stringify(value.length > 40 ? `${value.slice(0, 40)}…` : value);
+  if (typeof value === 'bigint') return `${value}n`;
+  if (typeof value === 'function') return 'a function';
+  if (typeof value !== 'object' || value === null) return String(value);
+  const tag = tagOf(value);
+  return `${/^[AEIO]/.test(tag) ? 'an' : 'a'} ${tag === 'Object' || tag === 'Array' ? tag.toLowerCase() : tag}`;
+}
+
+/** Whatever was thrown, as an Error. */
+export function toError(thrown: unknown): Error {
+  if (thrown instanceof Error || tagOf(thrown) === 'Error') return thrown as Error;
+  const message = (thrown as { message?: unknown } | null | undefined)?.message;
+  if (typeof message === 'string') return new Error(message, { cause: thrown });
+  return new Error(typeof thrown === 'string' ? thrown : `${preview(thrown)} was thrown`, { cause: thrown });
+}

@@ -1,0 +1,69 @@
+import type { RecordBatch } from 'apache-arrow';
+import type { NumberArray } from './definition.js';
+
+interface ChangeFields<T> {
+  readonly row: T;
+  readonly topic: string;
+  /** Starts at 1 and has no gaps. A keyed topic's snapshot rows all carry the sequence at which it was taken. */
+  readonly sequence: number;
+  /** Commit time in epoch milliseconds. It never decreases within a topic. */
+  readonly timestamp: number;
+  /** An opaque string that identifies the row across updates. */
+  readonly key: string;
+  /** An opaque string that names the place just after this change. */
+  readonly position: string;
+}
+
+export interface Insert<T> extends ChangeFields<T> {
+  readonly type: 'insert';
+}
+export interface Update<T> extends ChangeFields<T> {
+  readonly type: 'update';
+  readonly before: T;
+}
+/** `row` is the whole row that was removed. */
+export interface Delete<T> extends ChangeFields<T> {
+  readonly type: 'delete';
+}
+export interface SnapshotRow<T> extends ChangeFields<T> {
+  readonly type: 'snapshot';
+}
+
+/** Treat it as read-only: it is either the subscriber's own copy or frozen. */
+export type Change<T = Record<string, unknown>> = Insert<T> | Update<T> | Delete<T> | SnapshotRow<T>;
+
+/** `reset`: forget what you hold, a snapshot follows. `ready`: the snapshot is complete. */
+export type Signal = { readonly topic: string } & (
+  | { readonly type: 'watermark'; readonly timestamp: number }
+  | { readonly type: 'lagged'; readonly missed: number }
+  | { readonly type: 'reset' }
+  | { readonly type: 'ready' }
+);
+
+export type ChangeEvent<T = Record<string, unknown>> = Change<T> | Signal;
+export type EventType = ChangeEvent['type'];
+
+/** A typed array for a column of numbers or bigints that is not nullable, else a plain array. */
+export type ColumnValues<Value> = [Value] extends [number]
+  ? NumberArray
+  : [Value] extends [bigint]
+    ? BigInt64Array
+    : unknown extends Value
+      ? ArrayLike<unknown> & Iterable<unknown>
+      : Value[];
+
+/**
+ * Events that were waiting, in order. Keep it as long as you like, and change what its methods give: each call
+ * makes a copy. With `unsafeZeroCopy` neither holds.
+ */
+export interface ChangeBatch<T = Record<string, unknown>, Event = ChangeEvent<T>> extends Iterable<Event> {
+  /** The number of events, signals included. */
+  readonly length: number;
+  /** The place just after the last event. */
+  readonly position: string;
+  /** The row of each change. Signals have none. */
+  rows(): T[];
+  column<Name extends keyof T & string>(name: Name): ColumnValues<T[Name]>;
+  /** The same rows in Arrow. `typeColumn` names an extra text column for each change's type. */
+  toArrow(options?: { readonly typeColumn?: string }): RecordBatch;
+}

@@ -1,0 +1,142 @@
+import { AsyncResource } from 'node:async_hooks';
+import { performance } from 'node:perf_hooks';
+import { setImmediate } from 'node:timers';
+
+export interface Task {
+  /** Owned by the scheduler. */
+  queued: boolean;
+  run(): void;
+}
+
+/** How long our work may keep the event loop, in milliseconds. */
+const SLICE = 1;
+const MAX_STRIDE = 256;
+
+/** Runs delivery outside of writes, in turn, and gives the event loop back every millisecond. */
+export class Scheduler {
+  private queue: (Task | undefined)[] = [];
+  private next = 0;
+  private turnRequested = false;
+  private turn?: { promise: Promise<void>; resolve: () => void };
+  /** When the current slice ends, or 0 if none has begun. */
+  private deadline = 0;
+  private lastCheck = 0;
+  private time = 0;
+  private timeReads = 0;
+  private awaitsMicrotasks = false;
+  private readonly pace = new Pace(this);
+  /** Tasks run in the async context of our construction, so they do not inherit a writer's AsyncLocalStorage. */
+  private readonly context = new AsyncResource('Ringside');
+
+  schedule(task: Task): void {
+    if (task.queued) return;
+    task.queued = true;
+    this.queue.push(task);
+    this.requestTurn();
+  }
+
+  /** Runs tasks until none is left or the slice ends. Answers whether work now waits on the event loop. */
+  runReady(): boolean {
+    const { queue } = this;
+    this.awaitsMicrotasks = false;
+    while (this.next < queue.length) {
+      const task = queue[this.next] as Task;
+      queue[this.next++] = undefined;
+      task.queued = false;
+      task.run();
+      if (this.pace.spend() || this.overdue) break;
+    }
+    // Shortening an array makes V8 drop and regrow its storage, so the front is cut off only now and then.
+    if (this.next >= 1024) {
+      this.queue = queue.slice(this.next);
+      this.next = 0;
+    }
+    return this.awaitsMicrotasks || this.next < this.queue.length;
+  }
+
+  /** A task says that it settled or awaits a promise, which a spinning caller of `runReady` would hold up. */
+  expectMicrotasks(): void {
+    this.awaitsMicrotasks = true;
+  }
+
+  /** Resolves on the event loop's next turn. */
+  nextTurn(): Promise<void> {
+    if (!this.turn) {
+      let resolve!: () => void;
+      this.turn = { promise: new Promise<void>((done) => (resolve = done)), resolve };
+      this.requestTurn();
+    }
+    return this.turn.promise;
+  }
+
+  /** Epoch milliseconds. The clock costs as much as a write, so in a burst it is read for every 64th. */
+  now(): number {
+    const reads = this.timeReads++;
+    if (reads < 16 || (reads & 63) === 0) {
+      this.time = Date.now();
+      this.requestTurn();
+    }
+    return this.time;
+  }
+
+  /** Reads the clock, and gives the time since anyone last did. */
+  check(): number {
+    const now = performance.now();
+    const elapsed = now - this.lastCheck;
+    this.lastCheck = now;
+    if (this.deadline === 0) {
+      this.deadline = now + SLICE;
+      this.requestTurn();
+    }
+    return elapsed;
+  }
+
+  get overdue(): boolean {
+    return this.deadline !== 0 && this.lastCheck > this.deadline;
+  }
+
+  private requestTurn(): void {
+    if (this.turnRequested) return;
+    this.turnRequested = true;
+    this.context.runInAsyncScope(setImmediate, undefined, this.takeTurn);
+  }
+
+  private readonly takeTurn = (): void => {
+    this.turnRequested = false;
+    this.timeReads = 0;
+    this.deadline = 0;
+    try {
+      if (this.next < this.queue.length) {
+        this.check();
+        this.runReady();
+      }
+    } finally {
+      // Writers that waited for this turn get a slice of their own.
+      this.deadline = 0;
+      this.turn?.resolve();
+      this.turn = undefined;
+      if (this.next < this.queue.length) this.requestTurn();
+    }
+  };
+}
+
+/** Tells one loop when to give way. It reads the clock at every step of slow work, and rarely during fast work. */
+export class Pace {
+  private stride = 1;
+  private left = 1;
+
+  constructor(private readonly scheduler: Scheduler) {}
+
+  /** Answers whether the slice is over. */
+  spend(steps = 1): boolean {
+    return (this.left -= steps) <= 0 && this.check();
+  }
+
+  private check(): boolean {
+    const elapsed = this.scheduler.check();
+    if (elapsed < SLICE / 8) this.stride = Math.min(this.stride * 2, MAX_STRIDE);
+    else this.stride = Math.max(1, Math.floor((this.stride * SLICE) / 8 / elapsed));
+    this.left = this.stride;
+    return this.scheduler.overdue;
+  }
+}

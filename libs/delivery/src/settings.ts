@@ -1,0 +1,14 @@
+export interface Logger {
+  error(message: string, stack?: string): void;
+  warn(message: string): void;
+}
+
+/** What delivery needs to know of a topic, resolved. */
+export interface DeliverySettings {
+  readonly dispatchMode: 'channel' | 'broadcast';
+  readonly capacity: number;
+  readonly maxBytes: number;
+  readonly maxStateBytes: number;
+  readonly slowSubscriberTimeout: number;
+  readonly maxSubscribers: number;
+}

@@ -1,0 +1,82 @@
+import type { Provider } from '@nestjs/common';
+import { Observable } from 'rxjs';
+import { parseOptions, resolveOptions, type Engine, type Item } from '../../core/src/index.js';
+import { Ringside, SubscriptionDispatcher, SubscriptionRegistry, SubscriptionService } from './providers.js';
+import { ENGINE } from './tokens.js';
+
+/** A class's members without their generics, which only users' code can know. */
+type Untyped<Api> = Record<keyof Api, unknown>;
+
+export function observe(
+  { subscriptions }: Engine,
+  call: string,
+  topic: unknown,
+  options: unknown,
+): Observable<Item> {
+  const request = subscriptions.request(call, topic, options);
+  // A mistake is thrown where it was made, not when someone subscribes.
+  resolveOptions(request.owner, options, request.topic.settings);
+  return new Observable((observer) => {
+    const subscription = subscriptions.stream(
+      request,
+      (item) => observer.next(item),
+      () => observer.complete(),
+    );
+    return () => subscription.cancel();
+  });
+}
+
+function ringside(engine: Engine): Untyped<Ringside> {
+  return {
+    source: (source: unknown) => engine.catalog.find(source, 'source()').source,
+    send: (source: unknown, message: unknown) => engine.send(source, message),
+    settled: () => engine.settled(),
+    status: () => engine.status(),
+    metrics: () => engine.metrics(),
+  };
+}
+
+function service(engine: Engine): Untyped<SubscriptionService> {
+  const { subscriptions } = engine;
+  return {
+    subscribe: (topic: unknown, options: unknown) =>
+      subscriptions.channel(subscriptions.request('subscribe', topic, options)),
+    onChange: (topic: unknown, callback: (item: Item) => unknown, options: unknown) =>
+      subscriptions.callback(subscriptions.request('onChange', topic, options), callback),
+    observe: (topic: unknown, options: unknown) => observe(engine, 'observe', topic, options),
+    snapshot: async (topic: unknown, options: unknown) => {
+      const request = subscriptions.request('snapshot', topic, options);
+      parseOptions(request.owner, options, {});
+      return subscriptions.snapshot(request);
+    },
+  };
+}
+
+function registry({ registry: all, subscriptions }: Engine): SubscriptionRegistry {
+  return {
+    get size() {
+      return all.size;
+    },
+    get: (id) => all.get(id),
+    list: () => all.list(),
+    pause: (id) => subscriptions.byId(id).pause(),
+    resume: (id) => subscriptions.byId(id).resume(),
+    cancel(id) {
+      const subscription = all.get(id);
+      subscription?.cancel();
+      return subscription !== undefined;
+    },
+  };
+}
+
+function dispatcher(engine: Engine): SubscriptionDispatcher {
+  return { metrics: () => engine.dispatcher.metrics() };
+}
+
+/** The public providers. They only delegate to the engine. */
+export const FACADES = [
+  { provide: Ringside, useFactory: ringside, inject: [ENGINE] },
+  { provide: SubscriptionService, useFactory: service, inject: [ENGINE] },
+  { provide: SubscriptionRegistry, useFactory: registry, inject: [ENGINE] },
+  { provide: SubscriptionDispatcher, useFactory: dispatcher, inject: [ENGINE] },
+] satisfies Provider[];

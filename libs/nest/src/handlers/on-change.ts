@@ -1,0 +1,58 @@
+import {
+  RingsideError,
+  type ItemOf,
+  type RowOf,
+  type SubscribeOptions,
+  type TopicRef,
+} from '../../../core/src/index.js';
+import type { Exact, NoOptions } from '../providers.js';
+import type { RingsideContext } from '../transport/context.js';
+
+export interface Listing {
+  readonly topic: unknown;
+  readonly options: unknown;
+}
+
+const ON_CHANGE = 'ringside:on-change';
+
+/** Whether the first parameter, or the one after a context, takes the item. */
+type Takes<Parameters, Item> = Parameters extends [infer First, ...infer Rest]
+  ? [Item] extends [First]
+    ? true
+    : [First] extends [RingsideContext]
+      ? Takes<Rest, Item>
+      : false
+  : true;
+
+/** A decorator that compiles only on a method that takes `Item`. */
+export type OnChangeDecorator<Item> = <Method extends (...parameters: never[]) => unknown>(
+  target: object,
+  key: string | symbol,
+  descriptor: TypedPropertyDescriptor<Method> &
+    (Takes<Parameters<Method>, Item> extends true ? unknown : { 'the parameter must accept': Item }),
+) => void;
+
+/**
+ * Calls a method of a controller, provider or gateway with each change, one call at a time. Each use is a
+ * subscription of its own. Given a definition, the compiler checks the method's parameter; given a name, it does not.
+ */
+export function OnChange<T extends TopicRef, const Options extends SubscribeOptions = NoOptions>(
+  topic: T,
+  options?: Exact<Options>,
+): T extends string ? MethodDecorator : OnChangeDecorator<ItemOf<RowOf<T>, Options>>;
+export function OnChange(topic: unknown, options?: unknown): MethodDecorator {
+  return (target, key, descriptor) => {
+    if (typeof target === 'function' || typeof key !== 'string' || typeof descriptor?.value !== 'function') {
+      const owner = (typeof target === 'function' ? target : target.constructor).name;
+      const message = `${owner}.${String(key)}: @OnChange needs an instance method with a plain name.`;
+      throw new RingsideError('INVALID_HANDLER', message);
+    }
+    // Kept by name rather than on the function, which another decorator may replace.
+    const below = (Reflect.getOwnMetadata(ON_CHANGE, target, key) ?? []) as Listing[];
+    Reflect.defineMetadata(ON_CHANGE, [{ topic, options }, ...below], target, key);
+  };
+}
+
+export function listingsOf(prototype: object, method: string): readonly Listing[] {
+  return (Reflect.getMetadata(ON_CHANGE, prototype, method) ?? []) as Listing[];
+}

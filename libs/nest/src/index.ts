@@ -1,0 +1,15 @@
+export * from '../../core/src/public.js';
+export type {
+  DispatcherMetrics,
+  RingsideFeatureOptions,
+  RingsideMetrics,
+  RingsideOptions,
+  RingsideStatus,
+} from '../../core/src/index.js';
+export { OnChange } from './handlers/on-change.js';
+export { Ringside, SubscriptionDispatcher, SubscriptionRegistry, SubscriptionService } from './providers.js';
+export { RingsideModule, type RingsideAsyncOptions } from './ringside.module.js';
+export { getSourceToken, InjectSource } from './tokens.js';
+export { RingsideClient } from './transport/client.js';
+export { RingsideContext } from './transport/context.js';
+export { RINGSIDE_TRANSPORT, RingsideServer } from './transport/server.js';

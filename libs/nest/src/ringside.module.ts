@@ -1,0 +1,169 @@
+import {
+  ConfigurableModuleBuilder,
+  Logger,
+  Module,
+  type ConfigurableModuleAsyncOptions,
+  type DynamicModule,
+  type FactoryProvider,
+} from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
+import {
+  anything,
+  Engine,
+  parseFeature,
+  parseOptions,
+  parseRoot,
+  RingsideError,
+  SOURCES_RULE,
+  type RingsideFeatureOptions,
+  type RingsideOptions,
+  type SourceDefinition,
+} from '../../core/src/index.js';
+import { FACADES } from './facades.js';
+import { Binder } from './handlers/binder.js';
+import { RingsideCoreModule } from './lifecycle.js';
+import { ENGINE, getSourceToken } from './tokens.js';
+import { LocalClient, RingsideClient } from './transport/client.js';
+import { Connection } from './transport/connection.js';
+import { RingsideServer } from './transport/server.js';
+
+/** `sources` stand outside the factory, because their injection tokens must exist before it runs. */
+export interface RingsideAsyncOptions<Options = RingsideOptions> extends ConfigurableModuleAsyncOptions<
+  Omit<Options, 'sources'>,
+  'createRingsideOptions'
+> {
+  readonly sources?: readonly SourceDefinition[];
+}
+
+const OPTIONS = Symbol.for('ringside.options');
+const FEATURE = Symbol.for('ringside.feature');
+
+const { ConfigurableModuleClass: OptionsHost } = new ConfigurableModuleBuilder<object>({
+  optionsInjectionToken: OPTIONS,
+})
+  .setFactoryMethodName('createRingsideOptions')
+  .build();
+
+/** What the plain and the `Async` form of a module come to. */
+interface Registration extends Pick<DynamicModule, 'imports' | 'providers'> {
+  readonly owner: string;
+  readonly sources: readonly SourceDefinition[];
+}
+
+function plain(owner: string, options: RingsideOptions, parse: typeof parseFeature): Registration {
+  const { sources } = parse(owner, options);
+  return { owner, sources, providers: [{ provide: OPTIONS, useValue: { ...options, sources: undefined } }] };
+}
+
+function deferred(owner: string, options: RingsideAsyncOptions): Registration {
+  const { sources = [], ...rest } = parseOptions(owner, options, {
+    sources: SOURCES_RULE,
+    imports: anything,
+    inject: anything,
+    provideInjectionTokensFrom: anything,
+    useFactory: anything,
+    useClass: anything,
+    useExisting: anything,
+  });
+  if (!rest.useFactory && !rest.useClass && !rest.useExisting) {
+    throw new RingsideError('INVALID_OPTION', `${owner} needs useFactory, useClass or useExisting.`);
+  }
+  const { imports, providers } = OptionsHost.registerAsync(options);
+  return { owner, sources, imports, providers };
+}
+
+function withSources(
+  { owner, sources }: Registration,
+  options: RingsideOptions | undefined,
+): RingsideOptions {
+  if (options?.sources === undefined) return { ...options, sources };
+  const message = `${owner}: list "sources" beside the factory, not in what it returns, so that they can be injected.`;
+  throw new RingsideError('INVALID_OPTION', message, { option: 'sources' });
+}
+
+/** `engineToken` gives the engine once it has these sources. */
+function sourceProviders({ owner, sources }: Registration, engineToken: symbol): FactoryProvider[] {
+  return sources.map((source) => ({
+    provide: getSourceToken(source),
+    useFactory: (engine: Engine) => engine.catalog.find(source, owner).source,
+    inject: [engineToken],
+  }));
+}
+
+function rootModule(registration: Registration): DynamicModule {
+  const { owner, imports, providers = [] } = registration;
+  const exported: FactoryProvider[] = [
+    {
+      provide: ENGINE,
+      useFactory: (options?: RingsideOptions) =>
+        new Engine(parseRoot(owner, withSources(registration, options)), new Logger('Ringside')),
+      inject: [OPTIONS],
+    },
+    {
+      provide: Connection,
+      useFactory: (modules: ModulesContainer) => new Connection(modules),
+      inject: [ModulesContainer],
+    },
+    {
+      provide: Binder,
+      useFactory: (...needs: ConstructorParameters<typeof Binder>) => new Binder(...needs),
+      inject: [ENGINE, ModulesContainer, Connection],
+    },
+    { provide: RingsideServer, useFactory: () => new RingsideServer() },
+    {
+      provide: RingsideClient,
+      useFactory: (engine: Engine, connection: Connection) => new LocalClient(engine, connection),
+      inject: [ENGINE, Connection],
+    },
+    ...FACADES,
+    ...sourceProviders(registration, ENGINE),
+  ];
+  const exports = exported.map(({ provide }) => provide);
+  return {
+    module: RingsideCoreModule,
+    global: true,
+    imports,
+    providers: [...providers, ...exported],
+    exports,
+  };
+}
+
+@Module({})
+class RingsideFeatureModule {}
+
+function featureModule(registration: Registration): DynamicModule {
+  const { owner, imports, providers = [] } = registration;
+  const feature: FactoryProvider = {
+    provide: FEATURE,
+    async useFactory(options: RingsideOptions | undefined, engine: Engine | undefined) {
+      if (!engine)
+        throw new RingsideError('INVALID_OPTION', `${owner} needs RingsideModule.forRoot() in the app.`);
+      await engine.add(parseFeature(owner, withSources(registration, options)));
+      return engine;
+    },
+    inject: [OPTIONS, { token: ENGINE, optional: true }],
+  };
+  const sources = sourceProviders(registration, FEATURE);
+  const exports = sources.map(({ provide }) => provide);
+  return { module: RingsideFeatureModule, imports, providers: [...providers, feature, ...sources], exports };
+}
+
+export class RingsideModule {
+  /** Import it once. Its providers and its sources can be injected in every module. */
+  static forRoot(options: RingsideOptions = {}): DynamicModule {
+    return rootModule(plain('RingsideModule.forRoot()', options, parseRoot));
+  }
+
+  static forRootAsync(options: RingsideAsyncOptions): DynamicModule {
+    return rootModule(deferred('RingsideModule.forRootAsync()', options));
+  }
+
+  /** Its sources can be injected in the module that imports it, and subscribed to anywhere. */
+  static forFeature(options: RingsideFeatureOptions): DynamicModule {
+    return featureModule(plain('RingsideModule.forFeature()', options, parseFeature));
+  }
+
+  static forFeatureAsync(options: RingsideAsyncOptions<RingsideFeatureOptions>): DynamicModule {
+    return featureModule(deferred('RingsideModule.forFeatureAsync()', options));
+  }
+}

@@ -1,0 +1,109 @@
+import { Logger } from '@nestjs/common';
+import { ClientProxy, type MsPattern, type ReadPacket, type WritePacket } from '@nestjs/microservices';
+import { defer, Observable } from 'rxjs';
+import {
+  isDefinition,
+  RingsideError,
+  toError,
+  type Engine,
+  type InputOf,
+  type ItemOf,
+  type RowOf,
+  type SourceDefinition,
+  type SubscribeOptions,
+} from '../../../core/src/index.js';
+import { observe } from '../facades.js';
+import type { Exact, NoOptions } from '../providers.js';
+import type { Connection } from './connection.js';
+
+/** A `ClientProxy` for this app's own Ringside. Inject it. */
+export abstract class RingsideClient extends ClientProxy {
+  /** Pushes at once, subscribed to or not. The result completes when the commit is made. */
+  abstract override emit<T extends SourceDefinition>(
+    source: T,
+    rows: InputOf<T> | readonly InputOf<T>[],
+  ): Observable<void>;
+  abstract override emit<Result = void, Input = unknown>(source: string, rows: Input): Observable<Result>;
+
+  /** For a topic, its changes. */
+  abstract override send<T extends SourceDefinition, const Options extends SubscribeOptions = NoOptions>(
+    topic: T,
+    options?: Exact<Options>,
+  ): Observable<ItemOf<RowOf<T>, Options>>;
+  /** For a topic's name, its changes. For any other pattern, the reply of its `@MessagePattern` method. */
+  abstract override send<Result = unknown, Input = unknown>(
+    pattern: MsPattern,
+    data?: Input,
+  ): Observable<Result>;
+}
+
+export class LocalClient extends RingsideClient {
+  private readonly logger = new Logger('Ringside');
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly connection: Connection,
+  ) {
+    super();
+    this._status$.next('connected');
+  }
+
+  connect(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  close(): void {}
+
+  unwrap<T>(): T {
+    return this as unknown as T;
+  }
+
+  /** Nest's own `emit` defers the write, which would break the order with other writes, and drops its error. */
+  emit<Result>(pattern: unknown, data: unknown): Observable<Result> {
+    const written = this.dispatchEvent<Result>(
+      this.onDispatchHook ? this.createPacket(pattern, data) : { pattern, data },
+    );
+    let observed = false;
+    written.catch((error: unknown) => {
+      if (!observed) this.logger.error(`emit() failed: ${toError(error).message}`, toError(error).stack);
+    });
+    return new Observable((observer) => {
+      observed = true;
+      written.then(
+        (result) => {
+          observer.next(result);
+          observer.complete();
+        },
+        (error) => observer.error(error),
+      );
+    });
+  }
+
+  send<Result>(pattern: unknown, data?: unknown): Observable<Result> {
+    const isTopic =
+      isDefinition(pattern) || (typeof pattern === 'string' && this.engine.catalog.has(pattern));
+    if (isTopic) return defer(() => observe(this.engine, 'send', pattern, data) as Observable<Result>);
+    return ClientProxy.prototype.send.call(this, pattern, data) as Observable<Result>;
+  }
+
+  protected dispatchEvent<T>({ pattern, data }: ReadPacket<unknown>): Promise<T> {
+    try {
+      return this.engine.catalog.find(pattern, 'emit()').source.push(data) as Promise<T>;
+    } catch (error) {
+      return Promise.reject(toError(error));
+    }
+  }
+
+  protected publish(
+    { pattern, data }: ReadPacket<unknown>,
+    callback: (packet: WritePacket) => void,
+  ): () => void {
+    const { server } = this.connection;
+    if (server) return server.request(pattern as MsPattern, data, callback);
+    throw new RingsideError(
+      'NOT_CONNECTED',
+      `send(): ${JSON.stringify(pattern)} is not a topic, and a request needs the transport: ` +
+        'app.connectMicroservice({ strategy: app.get(RingsideServer) }).',
+    );
+  }
+}

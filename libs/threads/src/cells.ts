@@ -1,0 +1,191 @@
+import type { ObjectCell } from '../../data/src/index.js';
+import type { DataRing, DataRingWriter } from '../../ring/src/index.js';
+import { CELL_BYTES } from './link.js';
+
+//  a cell of an object lane, 16 bytes
+//  0     1                                   16
+//  ┌─────┬───────────────────────────────────┐
+//  │ tag │ Latin-1 text, zero-padded         │   tag 0-15: the text's length
+//  ├─────┼───┬────────────┬─────────────┬────┤
+//  │ tag │   │ heap index │ byte length │    │   tag 17-19: the value is in the heap, or with index -1, was spilled
+//  └─────┴───┴────────────┴─────────────┴────┘
+//  0         4            8             12
+//
+// Text that is not ASCII crosses as UTF-16, which unlike UTF-8 carries every JavaScript string exactly.
+const MAX_INLINE = 15;
+const NULL = 16;
+const ASCII = 17;
+export const UTF16 = 18;
+const BYTES = 19;
+const SPILLED = -1;
+
+function tagOf(value: string | Uint8Array): number {
+  if (typeof value !== 'string') return BYTES;
+  return Buffer.byteLength(value) === value.length ? ASCII : UTF16;
+}
+
+export function encodeValue(value: string | Uint8Array, tag = tagOf(value)): Uint8Array {
+  return typeof value === 'string' ? Buffer.from(value, tag === ASCII ? 'latin1' : 'utf16le') : value;
+}
+
+export function decodeValue(tag: number, bytes: Buffer, start = 0, end = bytes.length): string | Uint8Array {
+  if (tag === BYTES) return new Uint8Array(bytes.subarray(start, end));
+  return bytes.toString(tag === ASCII ? 'latin1' : 'utf16le', start, end);
+}
+
+export class CellWriter {
+  private readonly bytes: Buffer;
+  private readonly words: Int32Array;
+
+  constructor(private readonly writer: DataRingWriter) {
+    this.bytes = Buffer.from(writer.ring.buffer);
+    this.words = new Int32Array(writer.ring.buffer);
+  }
+
+  /** Answers `false` if the heap has no room. */
+  write(lane: number, row: number, value: ObjectCell): boolean {
+    const cell = this.writer.ring.laneOffsets[lane] + row * CELL_BYTES;
+    if (value === null) {
+      this.bytes[cell] = NULL;
+      return true;
+    }
+    return (typeof value === 'string' && this.writeInline(cell, value)) || this.writeToHeap(cell, value);
+  }
+
+  /** Points a cell at the next `length` spilled bytes. */
+  writeSpilled(lane: number, row: number, value: string | Uint8Array, length: number): void {
+    this.point(this.writer.ring.laneOffsets[lane] + row * CELL_BYTES, tagOf(value), SPILLED, length);
+  }
+
+  /** Gives the heap index, or -1 if there is no room. */
+  writeBytes(value: Uint8Array): number {
+    const index = this.writer.claimBytes(value.length);
+    if (index >= 0) this.bytes.set(value, this.writer.ring.heapOffset + index);
+    return index;
+  }
+
+  private writeInline(cell: number, text: string): boolean {
+    const { length } = text;
+    if (length > MAX_INLINE) return false;
+    const { bytes, words } = this;
+    const word = cell >> 2;
+    words[word] = words[word + 1] = words[word + 2] = words[word + 3] = 0;
+    bytes[cell] = length;
+    let all = 0;
+    for (let n = 0; n < length; n++) {
+      const code = text.charCodeAt(n);
+      bytes[cell + 1 + n] = code;
+      all |= code;
+    }
+    return all < 256;
+  }
+
+  private writeToHeap(cell: number, value: string | Uint8Array): boolean {
+    const tag = tagOf(value);
+    const length = tag === UTF16 ? value.length * 2 : value.length;
+    const index = typeof value === 'string' ? this.writer.claimBytes(length) : this.writeBytes(value);
+    if (index < 0) return false;
+    if (typeof value === 'string') {
+      this.bytes.write(
+        value,
+        this.writer.ring.heapOffset + index,
+        length,
+        tag === ASCII ? 'latin1' : 'utf16le',
+      );
+    }
+    this.point(cell, tag, index, length);
+    return true;
+  }
+
+  private point(cell: number, tag: number, index: number, length: number): void {
+    this.bytes[cell] = tag;
+    this.words[(cell >> 2) + 1] = index;
+    this.words[(cell >> 2) + 2] = length;
+  }
+}
+
+const CACHE_BITS = 12;
+
+/**
+ * Short strings by their cell's bytes. Decoding one costs more than all the rest of a row, and most repeat. Unlike
+ * a dictionary kept by both ends, it has a fixed size and a reader can join at any time.
+ */
+export class StringCache {
+  // Two entries a set. All zeroes is the empty string's cell, so the cache is right from the start.
+  private readonly cells = new Int32Array(8 << CACHE_BITS);
+  private readonly strings = new Array<string>(2 << CACHE_BITS).fill('');
+
+  get(words: Int32Array, bytes: Buffer, cell: number): string {
+    const word = cell >> 2;
+    const a = words[word];
+    const b = words[word + 1];
+    const c = words[word + 2];
+    const d = words[word + 3];
+    const mixed =
+      Math.imul(a, 0x9e3779b1) ^
+      Math.imul(b, 0x85ebca6b) ^
+      Math.imul(c, 0xc2b2ae35) ^
+      Math.imul(d, 0x27d4eb2f);
+    const set = Math.imul(mixed ^ (mixed >>> 15), 0x9e3779b1) >>> (32 - CACHE_BITS);
+    const { cells, strings } = this;
+    const at = set << 3;
+    if (cells[at] === a && cells[at + 1] === b && cells[at + 2] === c && cells[at + 3] === d)
+      return strings[set * 2];
+    if (cells[at + 4] === a && cells[at + 5] === b && cells[at + 6] === c && cells[at + 7] === d) {
+      return strings[set * 2 + 1];
+    }
+    for (let n = 0; n < 4; n++) {
+      cells[at + 4 + n] = cells[at + n];
+      cells[at + n] = words[word + n];
+    }
+    strings[set * 2 + 1] = strings[set * 2];
+    return (strings[set * 2] = bytes.toString('latin1', cell + 1, cell + 1 + bytes[cell]));
+  }
+}
+
+export class CellReader {
+  private readonly bytes: Buffer;
+  private readonly words: Int32Array;
+  private spills: Buffer[] = [];
+
+  constructor(
+    private readonly ring: DataRing,
+    private readonly strings: () => StringCache,
+  ) {
+    this.bytes = Buffer.from(ring.buffer);
+    this.words = new Int32Array(ring.buffer);
+  }
+
+  /** Decodes rows `start` to `end` of a lane to the same places in `into`. */
+  read(lane: number, start: number, end: number, into: ObjectCell[]): void {
+    const { bytes, words } = this;
+    const strings = this.strings();
+    let cell = this.ring.laneOffsets[lane] + start * CELL_BYTES;
+    for (let row = start; row < end; row++, cell += CELL_BYTES) {
+      const tag = bytes[cell];
+      into[row] =
+        tag <= MAX_INLINE ? strings.get(words, bytes, cell) : tag === NULL ? null : this.readLong(cell, tag);
+    }
+  }
+
+  /** Keeps the `length` bytes that end at this heap counter. */
+  keepSpill(heapEnd: number, length: number): void {
+    const start = this.ring.heapOffset + ((heapEnd - length) & (this.ring.heapBytes - 1));
+    this.spills.push(Buffer.from(this.bytes.subarray(start, start + length)));
+  }
+
+  /** The next spilled value. Each value starts a spill of its own. */
+  takeSpilled(tag: number, length: number): string | Uint8Array {
+    let count = 0;
+    for (let taken = 0; taken < length;) taken += this.spills[count++].length;
+    return decodeValue(tag, Buffer.concat(this.spills.splice(0, count)));
+  }
+
+  private readLong(cell: number, tag: number): string | Uint8Array {
+    const index = this.words[(cell >> 2) + 1];
+    const length = this.words[(cell >> 2) + 2];
+    if (index === SPILLED) return this.takeSpilled(tag, length);
+    const start = this.ring.heapOffset + index;
+    return decodeValue(tag, this.bytes, start, start + length);
+  }
+}

@@ -1,0 +1,205 @@
+import {
+  COMMIT_END,
+  WATERMARK_BYTES,
+  type Chunk,
+  type FixedLane,
+  type Layout,
+  type ObjectCell,
+  type RowEncoder,
+  type Rows,
+} from '../../data/src/index.js';
+import {
+  Notification,
+  type DataRingWriter,
+  type NotificationWriter,
+  type Slot,
+} from '../../ring/src/index.js';
+import { CellWriter, encodeValue, UTF16 } from './cells.js';
+import { ENDS_COMMIT, monotonicNow, RefType, windowOn } from './link.js';
+
+/** A thread that reads the ring. */
+export interface Receiver {
+  readonly notifications: NotificationWriter;
+  readonly slot: Slot;
+}
+
+/** Yields whenever a ring is full, to be resumed once the doorbell has rung. */
+export type Sending = Generator<void, void, void>;
+
+/** Reading the clock costs more than a write, so only so many refs carry the time. */
+const SAMPLE_EVERY = 256;
+
+/** Puts one topic's commits into its data ring, once, and tells each receiver. It checks room, never credit. */
+export class LinkWriter {
+  receivers: Receiver[] = [];
+  private readonly window: Chunk;
+  private readonly cells: CellWriter;
+  private readonly notification = new Notification();
+  /** A row above this size might never fit in the heap, so its values are spilled. */
+  private readonly maxRowBytes: number;
+  private untilSample = 0;
+
+  constructor(
+    readonly data: DataRingWriter,
+    private readonly layout: Layout,
+  ) {
+    this.window = windowOn(data.ring, layout, 1);
+    this.cells = new CellWriter(data);
+    this.maxRowBytes = layout.rowBytes + data.ring.heapBytes / 8;
+  }
+
+  /** Checks a row and commits it, encoding it straight into the ring. Answers `false` if it does not fit now. */
+  tryRow(row: unknown, encode: RowEncoder): boolean {
+    const { data, window } = this;
+    if (data.claimRows(1) === 0 || !this.canNotify()) return false;
+    const at = data.index;
+    const bytes = encode(row, window, at, 0, 0);
+    if (bytes > this.maxRowBytes || !this.writeCells(window, 0, at)) return false;
+    window[0][at] = COMMIT_END;
+    this.publish(RefType.Rows, 1, bytes, ENDS_COMMIT, 0);
+    return true;
+  }
+
+  mustSpill({ chunk, start }: Rows): boolean {
+    return this.layout.sizeOf(chunk, start) > this.maxRowBytes;
+  }
+
+  /** Whether so many rows could go out now as one piece, as far as the lanes are concerned. */
+  hasRoomFor(count: number): boolean {
+    return this.data.claimRows(count) === count && this.canNotify();
+  }
+
+  /** Sends rows as one piece, or not at all. */
+  tryRows({ chunk, start, end, bytes }: Rows, mark: number): boolean {
+    const count = end - start;
+    if (!this.hasRoomFor(count)) return false;
+    const { heapHead } = this.data;
+    if (this.writeObjects(chunk, start, count) < count) {
+      this.data.heapHead = heapHead;
+      return false;
+    }
+    this.writeFixed(chunk, start, count);
+    this.publish(RefType.Rows, count, bytes, mark, 0);
+    return true;
+  }
+
+  /** Sends rows in as many pieces as it takes. Only the last can end the commit. */
+  *sendRows(
+    { chunk, start, end }: Pick<Rows, 'chunk' | 'start' | 'end'>,
+    mark: number,
+    timestamp = 0,
+  ): Sending {
+    const { data, layout } = this;
+    for (let at = start; at < end;) {
+      let count = 1;
+      if (layout.sizeOf(chunk, at) > this.maxRowBytes) yield* this.spillRow(chunk, at);
+      else {
+        // A quarter of the ring at a time, so that the reader can work on one piece while the next is written.
+        const wanted = Math.min(end - at, data.ring.rows / 4, data.ring.rows - data.index);
+        while (!this.hasRoomFor(wanted) || (count = this.writeObjects(chunk, at, wanted)) === 0) yield;
+      }
+      this.writeFixed(chunk, at, count);
+      let bytes = 0;
+      for (let n = 0; n < count; n++) bytes += layout.sizeOf(chunk, at + n);
+      at += count;
+      this.publish(RefType.Rows, count, bytes, at === end ? mark : mark & ~ENDS_COMMIT, timestamp);
+    }
+  }
+
+  *sendWatermark(time: number, mark: number): Sending {
+    while (!this.canNotify()) yield;
+    this.publish(RefType.Watermark, 0, WATERMARK_BYTES, mark, time);
+  }
+
+  /** Ends a commit with the connector's offset. */
+  *sendOffset(offset: string, mark: number): Sending {
+    const bytes = encodeValue(offset, UTF16);
+    yield* this.spill(bytes);
+    while (!this.canNotify()) yield;
+    this.publish(RefType.Offset, 0, bytes.length, mark, 0);
+  }
+
+  private canNotify(): boolean {
+    const { receivers } = this;
+    for (let n = 0; n < receivers.length; n++) if (!receivers[n].notifications.hasRoom()) return false;
+    return true;
+  }
+
+  private writeCells(chunk: Chunk, at: number, row: number): boolean {
+    const { objectLanes } = this.layout;
+    const { heapHead } = this.data;
+    for (let n = 0; n < objectLanes.length; n++) {
+      const lane = objectLanes[n];
+      if (!this.cells.write(lane, row, chunk[lane][at] as ObjectCell)) {
+        this.data.heapHead = heapHead;
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** Gives how many rows it wrote before the heap filled or a row was too large for it. */
+  private writeObjects(chunk: Chunk, start: number, count: number): number {
+    if (this.layout.objectLanes.length === 0) return count;
+    const { index } = this.data;
+    for (let n = 0; n < count; n++) {
+      if (this.layout.sizeOf(chunk, start + n) > this.maxRowBytes) return n;
+      if (!this.writeCells(chunk, start + n, index + n)) return n;
+    }
+    return count;
+  }
+
+  private writeFixed(chunk: Chunk, start: number, count: number): void {
+    const { index } = this.data;
+    this.layout.lanes.forEach((type, lane) => {
+      if (type === 'object') return;
+      const values = (chunk[lane] as FixedLane).subarray(start, start + count);
+      (this.window[lane] as Uint8Array).set(values as Uint8Array, index);
+    });
+  }
+
+  /** Sends a row's values ahead of it, and returns with its cells written and room to publish it. */
+  private *spillRow(chunk: Chunk, at: number): Sending {
+    while (this.data.claimRows(1) === 0) yield;
+    for (const lane of this.layout.objectLanes) {
+      const value = chunk[lane][at] as ObjectCell;
+      if (value === null) this.cells.write(lane, this.data.index, null);
+      else {
+        const bytes = encodeValue(value);
+        yield* this.spill(bytes);
+        this.cells.writeSpilled(lane, this.data.index, value, bytes.length);
+      }
+    }
+    while (!this.canNotify()) yield;
+  }
+
+  private *spill(bytes: Uint8Array): Sending {
+    const most = this.data.ring.heapBytes / 4;
+    for (let at = 0; at < bytes.length; at += most) {
+      const part = bytes.subarray(at, at + most);
+      while (!this.canNotify() || this.cells.writeBytes(part) < 0) yield;
+      this.publish(RefType.Spill, 0, part.length, 0, 0);
+    }
+  }
+
+  private publish(type: RefType, rows: number, bytes: number, mark: number, timestamp: number): void {
+    const { notification, data, receivers } = this;
+    notification.type = type;
+    notification.rows = rows;
+    notification.offset = data.head;
+    notification.heapEnd = data.heapHead;
+    notification.bytes = bytes;
+    notification.mark = mark;
+    notification.timestamp = timestamp;
+    data.advance(rows);
+    for (let n = 0; n < receivers.length; n++) {
+      const { notifications, slot } = receivers[n];
+      // Beside the cost of waking a reader the clock is free, so a quiet source has every commit timed.
+      const sampled = --this.untilSample < 0 || notifications.readerIsParked;
+      if (sampled) this.untilSample = SAMPLE_EVERY;
+      notification.sentAt = sampled ? monotonicNow() : 0;
+      if (type !== RefType.Spill) slot.count(rows, bytes);
+      notifications.push(slot, notification);
+    }
+  }
+}
