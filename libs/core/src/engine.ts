@@ -85,7 +85,7 @@ export class Engine {
   ): CallbackSubscriber {
     const entry = this.catalog.find(topic, name);
     const heldAt = this.holds?.get(entry)?.cursor ?? 'now';
-    return this.registry.callback({ topic: entry.topic, options, owner: name, name, heldAt }, call, false);
+    return this.registry.callback({ topic: entry.topic, options, owner: name, name, heldAt }, call);
   }
 
   handlersBound(): void {

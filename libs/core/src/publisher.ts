@@ -34,7 +34,6 @@ interface Reader {
  */
 export class Publisher extends Subscriber {
   readonly borrows = false;
-  readonly shares = false;
   private readonly writer: LinkWriter;
   private readonly doorbell = new Doorbell();
   private readonly readers = new Set<Reader>();
@@ -56,6 +55,7 @@ export class Publisher extends Subscriber {
     this.writer = new LinkWriter(
       new DataRingWriter(allocateRing(layout, topic.settings, MAX_READERS)),
       layout,
+      false,
     );
   }
 

@@ -4,7 +4,6 @@ import { resolveOptions, Cursor, type FeedReader, type Topic } from '../../deliv
 export class StartupHold implements FeedReader {
   readonly name = 'the handlers, which have not started';
   readonly borrows = false;
-  readonly shares = false;
   readonly cursor: Cursor;
 
   constructor(private readonly topic: Topic) {

@@ -34,7 +34,7 @@ export class Subscriptions {
   }
 
   callback(request: SubscribeRequest, callback: (item: Item) => unknown): CallbackSubscriber {
-    return this.registry.callback(request, callback, true);
+    return this.registry.callback(request, callback);
   }
 
   /** `complete` is called however the subscription ends. */

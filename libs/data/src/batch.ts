@@ -1,12 +1,12 @@
 import type { RecordBatch } from 'apache-arrow';
 import { changeType, type ChangeBuilder, type Run } from './change.js';
-import { LANE_ARRAYS, type FixedLane, type Lane, type ObjectCell } from './chunk.js';
+import type { Lane } from './chunk.js';
 import { parseColumnType, type ColumnType } from './column-types.js';
 import { RingsideError } from './errors.js';
 import type { ChangeBatch, ChangeEvent, ColumnValues, Signal } from './events.js';
 import { label, parseOptions } from './options.js';
 import { compileCellDecoder, type CellDecoder, type Row } from './row-decoder.js';
-import type { Column } from './schema.js';
+import type { Column, Schema } from './schema.js';
 
 export interface ArrowColumn {
   readonly name: string;
@@ -39,12 +39,26 @@ export class BatchSource {
   }
 }
 
-/** Refers to rows in shared chunks, and builds nothing until asked. Private fields keep the chunks out of reach. */
+/** The same entries, with their rows copied side by side into one new chunk. */
+export function ownEntries(schema: Schema, entries: readonly (Run | Signal)[]): (Run | Signal)[] {
+  const chunk = schema.changes.allocate(
+    entries.reduce((sum, each) => sum + (isRun(each) ? each.end - each.start : 0), 0),
+  );
+  let end = 0;
+  return entries.map((entry) => {
+    if (!isRun(entry)) return entry;
+    const start = end;
+    end += entry.end - entry.start;
+    (entry.snapshot ? schema.rows : schema.changes).copy(entry.chunk, entry.start, end - start, chunk, start);
+    const { sequence, timestamp, snapshot, ordinal } = entry;
+    return { chunk, start, end, sequence, timestamp, snapshot, ordinal };
+  });
+}
+
+/** Its runs lie side by side in one chunk, so a column is a view. It builds no object until asked. */
 export class Batch implements ChangeBatch {
   readonly #source: BatchSource;
   readonly #end: number | 'snapshot';
-  /** Gives views on the shared chunks instead of copies. */
-  readonly #zeroCopy: boolean;
   #entries: readonly (Run | Signal)[] | undefined;
 
   constructor(
@@ -52,12 +66,10 @@ export class Batch implements ChangeBatch {
     entries: readonly (Run | Signal)[],
     readonly length: number,
     end: number | 'snapshot',
-    zeroCopy: boolean,
   ) {
     this.#source = source;
     this.#entries = entries;
     this.#end = end;
-    this.#zeroCopy = zeroCopy;
   }
 
   /** Makes later use an error rather than a read of memory that has been written over. */
@@ -138,19 +150,10 @@ export class Batch implements ChangeBatch {
   }
 
   #gather(lane: number): Lane {
-    const type = this.#source.changes.schema.rows.lanes[lane];
-    if (type === 'object') return this.#map((chunk, at) => chunk[lane][at] as ObjectCell);
-    const views = this.#valid()
-      .filter(isRun)
-      .map((run) => (run.chunk[lane] as FixedLane).subarray(run.start, run.end) as Uint8Array<ArrayBuffer>);
-    if (views.length === 1) return this.#zeroCopy ? views[0] : new LANE_ARRAYS[type](views[0] as never);
-    const values = new LANE_ARRAYS[type](views.reduce((sum, view) => sum + view.length, 0)) as Uint8Array;
-    let at = 0;
-    for (const view of views) {
-      values.set(view, at);
-      at += view.length;
-    }
-    return values;
+    const runs = this.#valid().filter(isRun);
+    const values = (runs[0]?.chunk ?? this.#source.changes.schema.rows.allocate(0))[lane];
+    const [start, end] = [runs[0]?.start, runs.at(-1)?.end];
+    return Array.isArray(values) ? values.slice(start, end) : values.subarray(start, end);
   }
 }
 Object.freeze(Batch.prototype);

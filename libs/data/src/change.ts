@@ -1,8 +1,9 @@
 import { KIND_MASK, INSERT, UPDATE, type Chunk } from './chunk.js';
+import { compile } from './compile.js';
 import type { Change } from './events.js';
 import { rowKeyReader } from './keys.js';
 import { formatPosition } from './position.js';
-import { compileRowDecoder, type Row, type RowDecoder } from './row-decoder.js';
+import { compileRowClass, compileRowDecoder, rowCode, type Row, type RowDecoder } from './row-decoder.js';
 import type { Schema } from './schema.js';
 
 /** Adjacent rows of a chunk that share a commit time. */
@@ -32,6 +33,39 @@ export function changeType(kind: number): 'insert' | 'update' | 'delete' {
   return masked === INSERT ? 'insert' : masked === UPDATE ? 'update' : 'delete';
 }
 
+/** A reader's place in a run. A callback may change any of it, as when it pauses its own subscription. */
+export interface Place {
+  at: number;
+  readonly stop: number;
+  delivered: number;
+}
+
+/** Calls back with up to `max` changes. It stops at a call that returns anything, and gives that. */
+export type ChangeLoop = (
+  place: Place,
+  run: Run,
+  max: number,
+  callback: (change: Change) => unknown,
+) => unknown;
+
+/** The code of a `ChangeLoop`. `call` sets `result` for row `at`, whose sequence is `before + at`. */
+export function changeLoopCode(setup: string, call: string): string {
+  return `return function changeLoop(place, run, max, callback) {
+    ${setup}
+    const before = run.sequence - run.start + 1, first = place.at;
+    let at = first - 1, result;
+    try {
+      while (at + 1 < first + max && at + 1 < place.stop && result === undefined) {
+        place.at = ++at + 1;
+        ${call}
+      }
+    } finally {
+      place.delivered += at + 1 - first;
+    }
+    return result;
+  };`;
+}
+
 /** Gives the lazy fields of a change. */
 interface Origin {
   keyOf(row: Row, sequence: number): string;
@@ -39,13 +73,12 @@ interface Origin {
 }
 
 class RowChange {
-  // Declared only: a field that starts as undefined would cost a second store on every change.
-  declare readonly type: Change['type'];
-  declare readonly topic: string;
-  declare readonly sequence: number;
-  declare readonly timestamp: number;
-  declare readonly row: Row;
-  declare before?: Row;
+  readonly type: Change['type'];
+  readonly topic: string;
+  readonly sequence: number;
+  readonly timestamp: number;
+  readonly row: Row;
+  before?: Row;
   readonly #origin: Origin;
 
   constructor(
@@ -84,6 +117,7 @@ export class ChangeBuilder implements Origin {
   readonly topic: string;
   private readonly rowKey: ((row: Row) => string) | undefined;
   // Compiled on first use, so that a quiet topic costs little.
+  private rowClass?: unknown;
   private rowDecoder?: RowDecoder;
   private beforeDecoder?: RowDecoder;
 
@@ -96,7 +130,37 @@ export class ChangeBuilder implements Origin {
   }
 
   get decodeRow(): RowDecoder {
-    return (this.rowDecoder ??= compileRowDecoder(this.schema, 0));
+    return (this.rowDecoder ??= compileRowDecoder(this.schema, this.Row, 0));
+  }
+
+  private get Row(): unknown {
+    return (this.rowClass ??= compileRowClass(this.schema));
+  }
+
+  private get decodeBefore(): RowDecoder {
+    return (this.beforeDecoder ??= compileRowDecoder(this.schema, this.Row, this.schema.width));
+  }
+
+  /**
+   * Does what calling back with `live` does, in code of its own. Given one callback only, V8 inlines that callback
+   * and then leaves out the objects that it does not keep, so a private copy for each subscriber is often free.
+   */
+  compileLoop(): ChangeLoop {
+    const { topic, Row, schema } = this;
+    const row = (shift: number): string => rowCode(schema, (n) => `lane${n + shift}`);
+    const change = (type: string): string =>
+      `new RowChange(${type}, topic, before + at, timestamp, ${row(0)}, origin)`;
+    const call = schema.keyed
+      ? `const kind = lane0[at] & ${KIND_MASK};
+        if (kind === ${UPDATE}) {
+          const update = ${change('"update"')};
+          update.before = ${row(schema.width)};
+          result = callback(update);
+        } else result = callback(${change(`kind === ${INSERT} ? "insert" : "delete"`)});`
+      : `result = callback(${change('"insert"')});`;
+    const lanes = schema.changes.lanes.map((_, n) => `lane${n} = chunk[${n}]`).join(', ');
+    const setup = `const { chunk, timestamp } = run, ${lanes};`;
+    return compile({ RowChange, Row, topic, origin: this }, changeLoopCode(setup, call));
   }
 
   keyOf(row: Row, sequence: number): string {
@@ -112,9 +176,7 @@ export class ChangeBuilder implements Origin {
     const type = changeType(chunk[0][at]);
     const sequence = run.sequence + (at - run.start) + 1;
     const change = new RowChange(type, this.topic, sequence, run.timestamp, this.decodeRow(chunk, at), this);
-    if (type === 'update') {
-      change.before = (this.beforeDecoder ??= compileRowDecoder(this.schema, this.schema.width))(chunk, at);
-    }
+    if (type === 'update') change.before = this.decodeBefore(chunk, at);
     return change as Change;
   }
 

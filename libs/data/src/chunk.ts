@@ -1,4 +1,5 @@
 import { compile } from './compile.js';
+import { allocateBytes, copyValues } from './memory.js';
 
 export const LANE_ARRAYS = {
   uint8: Uint8Array,
@@ -76,6 +77,7 @@ export class Layout {
     );
   }
 
+  /** The fixed lanes are not cleared. */
   allocate(rows: number): Chunk {
     let size = 0;
     const offsets = this.lanes.map((type) => {
@@ -83,7 +85,7 @@ export class Layout {
       if (type !== 'object') size += Math.ceil((LANE_ARRAYS[type].BYTES_PER_ELEMENT * rows) / 8) * 8;
       return offset;
     });
-    const buffer = new ArrayBuffer(size);
+    const buffer = allocateBytes(size);
     return this.lanes.map((type, lane) =>
       type === 'object' ? objectLane(rows) : fixedLane(type, buffer, offsets[lane], rows),
     ) as unknown as Chunk;
@@ -97,7 +99,7 @@ export class Layout {
     }
     for (let lane = 0; lane < this.lanes.length; lane++) {
       if (this.lanes[lane] !== 'object') {
-        (to[lane] as Uint8Array).set((from[lane] as Uint8Array).subarray(start, start + count), at);
+        copyValues((from[lane] as Uint8Array).subarray(start, start + count), to[lane] as Uint8Array, at);
         continue;
       }
       const source = from[lane] as ObjectCell[];

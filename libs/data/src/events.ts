@@ -29,7 +29,10 @@ export interface SnapshotRow<T> extends ChangeFields<T> {
   readonly type: 'snapshot';
 }
 
-/** Treat it as read-only: it is either the subscriber's own copy or frozen. */
+/**
+ * The subscriber's own copy or, where 64 callbacks or more listen to one topic, a frozen one. `key` and `position`
+ * are getters, so a spread leaves them out.
+ */
 export type Change<T = Record<string, unknown>> = Insert<T> | Update<T> | Delete<T> | SnapshotRow<T>;
 
 /** `reset`: forget what you hold, a snapshot follows. `ready`: the snapshot is complete. */
@@ -53,8 +56,8 @@ export type ColumnValues<Value> = [Value] extends [number]
       : Value[];
 
 /**
- * Events that were waiting, in order. Keep it as long as you like, and change what its methods give: each call
- * makes a copy. With `unsafeZeroCopy` neither holds.
+ * Events that were waiting, in order. It is the subscriber's own copy, to keep or to change.
+ * With `unsafeZeroCopy` neither holds.
  */
 export interface ChangeBatch<T = Record<string, unknown>, Event = ChangeEvent<T>> extends Iterable<Event> {
   /** The number of events, signals included. */

@@ -11,6 +11,7 @@ export * from './errors.js';
 export * from './events.js';
 export * from './keys.js';
 export * from './limits.js';
+export * from './memory.js';
 export * from './options.js';
 export * from './position.js';
 export * from './row-decoder.js';

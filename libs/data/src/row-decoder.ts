@@ -6,32 +6,39 @@ export type Row = Record<string, unknown>;
 export type RowDecoder = (chunk: Chunk, at: number) => Row;
 export type CellDecoder = (chunk: Chunk, at: number) => unknown;
 
-function valueCode({ type, lane, nullLane, nullable }: Column, shift: number): string {
-  const cell = `chunk[${lane + shift}][at]`;
-  const value = type.read?.replaceAll('$', cell) ?? cell;
-  if (nullLane > 0) return `chunk[${nullLane + shift}][at] !== 0 ? null : ${value}`;
-  return nullable && type.read ? `${cell} === null ? null : ${value}` : value;
+/** Code for a column's value in row `at`, where `lane(n)` is code for lane n. */
+function valueCode(column: Column, lane: (n: number) => string): string {
+  const cell = `${lane(column.lane)}[at]`;
+  const value = column.type.read?.replaceAll('$', cell) ?? cell;
+  if (column.nullLane > 0) return `${lane(column.nullLane)}[at] !== 0 ? null : ${value}`;
+  return column.nullable && column.type.read ? `${cell} === null ? null : ${value}` : value;
 }
 
-/** Builds plain row objects from the column lanes that lie `shift` further on. */
-export function compileRowDecoder({ columns }: Schema, shift: number): RowDecoder {
+/** Code for row `at` as a plain object, given `Row` from `compileRowClass`. */
+export function rowCode({ columns }: Schema, lane: (n: number) => string): string {
+  return `new Row(${columns.map((column) => valueCode(column, lane)).join(', ')})`;
+}
+
+/** A constructor gives every row one shape with room for all its fields. A literal with computed keys does not. */
+export function compileRowClass({ columns }: Schema): unknown {
   const names = columns.map((column) => column.name);
-  if (names.some((name) => name in Object.prototype)) {
-    // A computed key defines a property, where assigning to "__proto__" would call its setter.
-    const fields = columns.map((column, n) => `[n${n}]: ${valueCode(column, shift)}`);
-    return compile(numbered('n', names), `return (chunk, at) => ({ ${fields.join(',\n')} });`);
-  }
-  // A constructor gives every row one shape with room for all its fields. A literal with computed keys does not.
+  // A computed key defines a property, where assigning to "__proto__" would call its setter.
+  const body = names.some((name) => name in Object.prototype)
+    ? `return { ${names.map((_, n) => `[n${n}]: v${n}`).join(', ')} };`
+    : names.map((_, n) => `this[n${n}] = v${n};`).join(' ');
   return compile(
     numbered('n', names),
-    `const Row = (0, function (chunk, at) {
-      ${columns.map((column, n) => `this[n${n}] = ${valueCode(column, shift)};`).join('\n')}
-    });
+    `const Row = (0, function (${names.map((_, n) => `v${n}`).join(', ')}) { ${body} });
     Row.prototype = Object.prototype;
-    return (chunk, at) => new Row(chunk, at);`,
+    return Row;`,
   );
 }
 
+/** Builds rows from the column lanes that lie `shift` further on. */
+export function compileRowDecoder(schema: Schema, Row: unknown, shift: number): RowDecoder {
+  return compile({ Row }, `return (chunk, at) => ${rowCode(schema, (n) => `chunk[${n + shift}]`)};`);
+}
+
 export function compileCellDecoder(column: Column): CellDecoder {
-  return compile({}, `return (chunk, at) => ${valueCode(column, 0)};`);
+  return compile({}, `return (chunk, at) => ${valueCode(column, (n) => `chunk[${n}]`)};`);
 }

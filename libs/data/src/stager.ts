@@ -26,7 +26,7 @@ function isWholeMilliseconds(times: Float64Array): boolean {
 /** Whether an array is already a valid lane for the column. */
 function isLane({ type }: Column, values: ArrayLike<unknown>): boolean {
   if (type.lane === 'object' || type.name === 'boolean' || type.name === 'date') return false;
-  if (tagOf(values) !== LANE_ARRAYS[type.lane].name) return false;
+  if ((values as Partial<FixedLane>)[Symbol.toStringTag] !== LANE_ARRAYS[type.lane].name) return false;
   return type.name !== 'timestamp' || isWholeMilliseconds(values as Float64Array);
 }
 
@@ -48,8 +48,7 @@ export class Stager {
   /** One row, valid until the next call. */
   row(row: unknown): Rows {
     const chunk = (this.scratch ??= this.schema.rows.allocate(1));
-    chunk[0][0] = COMMIT_END;
-    return { chunk, start: 0, end: 1, bytes: this.encode(row, chunk, 0, 0, 0), borrowed: true };
+    return { chunk, start: 0, end: 1, bytes: this.encode(row, 0, 0, chunk), borrowed: true };
   }
 
   rows(input: unknown): Rows {
@@ -97,7 +96,7 @@ export class Stager {
     const chunk = this.schema.rows.allocate(count);
     let bytes = 0;
     for (let at = 0; at < count; at++) {
-      bytes += encode(input[at], chunk, at, at, at);
+      bytes += encode(input[at], at, at, chunk);
       this.checkSize(bytes);
     }
     chunk[0].fill(kind).fill(kind | COMMIT_END, -1);

@@ -1,24 +1,32 @@
-import { Batch } from '../../data/src/index.js';
+import { Batch, isRun, type ChangeLoop } from '../../data/src/index.js';
 import { isThenable, Subscriber, type Item, type SubscriberSetup } from './subscriber.js';
 
 /** How many events a callback gets before the others have their turn. */
-const QUANTUM = 256;
+const QUANTUM = 1024;
+/** A callback gets compiled code of its own once it has had so many changes. */
+const HOT = 256;
 
 /** Calls a function with each item, and awaits what it returns before the next. */
 export class CallbackSubscriber extends Subscriber {
-  readonly shares: boolean;
   /** A call has returned a promise that has not settled. */
   private busy = false;
+  /** What its compiled loops are kept under. */
+  private kind = '';
+  private ownLoop: ChangeLoop | undefined;
+  private sharingLoop: ChangeLoop | undefined;
+  private readonly shares: boolean;
   /** The log's offset before which every call has finished. */
   private finished = this.cursor.passed;
 
   constructor(
     setup: SubscriberSetup,
     private readonly callback: (item: Item) => unknown,
-    mayShare: boolean,
+    /** The name of the decorated method, if it is one. A handler always gets objects of its own. */
+    private readonly handler?: string,
   ) {
     super(setup);
-    this.shares = mayShare && !setup.options.batch;
+    this.shares = handler === undefined && !setup.options.batch;
+    if (this.shares) this.feed.loops.sharers++;
   }
 
   get borrows(): boolean {
@@ -49,15 +57,23 @@ export class CallbackSubscriber extends Subscriber {
     if (more) this.wake();
   }
 
+  protected override leave(): void {
+    if (this.shares && this.state !== 'cancelled') this.feed.loops.sharers--;
+    super.leave();
+  }
+
   /** Answers whether more may be waiting. */
   private deliverEvents(): boolean {
-    const { cursor, callback, pace, shares } = this;
-    for (let count = 0; count < QUANTUM; count++) {
-      const event = cursor.next(shares);
-      if (event === undefined) return false;
+    const { cursor, callback, pace } = this;
+    for (let left = QUANTUM; left > 0;) {
+      const entry = cursor.ready ? undefined : cursor.seek(1);
+      if (!entry && !cursor.ready) return false;
+      const { delivered } = cursor;
       try {
-        const result = callback(event);
-        if (result !== undefined && isThenable(result)) {
+        let result: unknown;
+        if (entry) result = callback(isRun(entry) ? this.feed.changes.at(entry, entry.start) : entry);
+        else result = this.loop(pace.left)(cursor, cursor.segment, pace.left, callback);
+        if (isThenable(result)) {
           this.finished = Math.max(this.finished, cursor.passed - 1);
           this.await(result);
           return false;
@@ -65,9 +81,24 @@ export class CallbackSubscriber extends Subscriber {
       } catch (thrown) {
         this.fail(thrown);
       }
-      if (pace.spend()) break;
+      const steps = Math.max(1, cursor.delivered - delivered);
+      if (pace.spend(steps)) break;
+      left -= steps;
     }
     return true;
+  }
+
+  /** The loop for the cursor's next `max` changes. */
+  private loop(max: number): ChangeLoop {
+    const { cursor, feed } = this;
+    if (this.kind === '' && cursor.delivered >= HOT) {
+      // Closures of one function have one source text, and V8 can inline any of them at the same call.
+      this.kind = this.handler ?? Function.prototype.toString.call(this.callback);
+      this.ownLoop = this.sharingLoop = undefined;
+    }
+    return this.shares && feed.loops.share(cursor.segment, cursor.at, Math.min(cursor.stop, cursor.at + max))
+      ? (this.sharingLoop ??= feed.loops.sharingLoop(this.kind))
+      : (this.ownLoop ??= feed.loops.ownLoop(this.kind));
   }
 
   private deliverBatch(): boolean {

@@ -12,7 +12,6 @@ function step(value: Item | undefined): IteratorResult<Item, undefined> {
 /** Gives items when asked. Those who ask while nothing waits are served in the order they came. */
 export class ChannelSubscriber extends Subscriber implements Channel<Item> {
   readonly borrows = false;
-  readonly shares = false;
   protected override readonly readsAfterClose = true;
   private receivers: Receiver[] = [];
   private iterators = 0;
@@ -122,7 +121,7 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
   private take(): Item | undefined {
     const { cursor } = this;
     if (cursor.idle) return undefined;
-    const item = this.options.batch ? this.nextBatch() : cursor.next(false);
+    const item = this.options.batch ? this.nextBatch() : cursor.next();
     this.feed.moved();
     return item;
   }

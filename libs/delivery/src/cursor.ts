@@ -4,6 +4,7 @@ import {
   sliceRun,
   type ChangeEvent,
   type EventType,
+  type Place,
   type Run,
   type Signal,
 } from '../../data/src/index.js';
@@ -27,13 +28,13 @@ export interface CursorOptions {
 export type Flow = 'flowing' | 'paused' | 'held' | 'closed';
 
 /** One subscription's place on a feed. It holds no changes of its own. */
-export class Cursor implements FeedCursor {
+export class Cursor implements FeedCursor, Place {
   delivered = 0;
   dropped = 0;
-  private segment: Segment;
-  private at: number;
+  segment: Segment;
+  at: number;
   /** Rows from `at` to here are wanted and can be read without a second look. Whatever moves the cursor resets it. */
-  private stop = 0;
+  stop = 0;
   /** Once the log's sequence passes this, changes are to be dropped. */
   private overrunAt = Infinity;
   private replay: Replay | undefined;
@@ -151,16 +152,20 @@ export class Cursor implements FeedCursor {
     return this.drops ? Infinity : this.feed.settings.maxBytes - (this.log.bytes - this.bytes);
   }
 
-  /** The next event, or `undefined` if none waits. `share` allows a frozen change that others have too. */
-  next(share: boolean): ChangeEvent | undefined {
-    if (this.at >= this.stop || this.log.sequence > this.overrunAt) {
+  /** Whether changes can be read from `at` to `stop` as things stand. */
+  get ready(): boolean {
+    return this.at < this.stop && this.log.sequence <= this.overrunAt;
+  }
+
+  /** The next event, or `undefined` if none waits. */
+  next(): ChangeEvent | undefined {
+    if (!this.ready) {
       const entry = this.seek(1);
       if (entry) return isRun(entry) ? this.feed.changes.at(entry, entry.start) : entry;
       if (this.at >= this.stop) return undefined;
     }
     this.delivered++;
-    const { shared, changes } = this.feed;
-    return share && shared ? shared.at(this.segment, this.at++) : changes.live(this.segment, this.at++);
+    return this.feed.changes.live(this.segment, this.at++);
   }
 
   /** The next signal, or up to `max` adjacent rows. */
@@ -252,7 +257,7 @@ export class Cursor implements FeedCursor {
   }
 
   /** Gives the next signal or snapshot rows. Where changes come next, it sets `stop` past them instead. */
-  private seek(max: number): Run | Signal | undefined {
+  seek(max: number): Run | Signal | undefined {
     const { topic } = this.feed.changes;
     this.stop = 0;
     if (this.flow === 'closed' && this.replay) return this.takeReplayed(this.replay, max);

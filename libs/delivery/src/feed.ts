@@ -1,9 +1,9 @@
 import { performance } from 'node:perf_hooks';
 import type { BatchSource, ChangeBuilder, Run } from '../../data/src/index.js';
+import { ChangeLoops } from './change-loops.js';
 import type { Log } from './log.js';
 import type { Scheduler, Task } from './scheduler.js';
 import type { DeliverySettings } from './settings.js';
-import { SharedChanges } from './shared-changes.js';
 
 /** What a feed asks of each subscription on it. */
 export interface FeedReader {
@@ -11,8 +11,6 @@ export interface FeedReader {
   readonly cursor: FeedCursor;
   /** Takes rows straight from a ring, during a call of `run`. */
   readonly borrows: boolean;
-  /** Would take frozen changes that others have too. */
-  readonly shares: boolean;
   /** Whether `settled()` has no need to wait for it to get past this offset of the log. */
   hasPassed(offset: number): boolean;
   wake(): void;
@@ -41,8 +39,6 @@ export interface Stall {
   readonly since: number;
 }
 
-/** Up to this many callbacks each get objects of their own. */
-const PRIVATE_READERS = 8;
 const TRIM_ROWS = 4096;
 const TRIM_BYTES = 2 ** 20;
 
@@ -51,10 +47,10 @@ export class Feed implements Task {
   queued = false;
   readonly readers = new Set<FeedReader>();
   readonly changes: ChangeBuilder;
-  shared: SharedChanges | undefined;
+  readonly loops: ChangeLoops;
   private readonly watchers = new Set<() => void>();
-  private sharers = 0;
   private wokenAt = 0;
+  private deferred = false;
   private trimAtOffset = 0;
   private trimAtBytes = 0;
   /** Room is known to last until the log's totals reach these, which spares a write a walk over the cursors. */
@@ -70,16 +66,16 @@ export class Feed implements Task {
     readonly snapshot: () => Run[],
   ) {
     this.changes = batches.changes;
+    this.loops = new ChangeLoops(this.changes);
   }
 
   add(reader: FeedReader): void {
     this.readers.add(reader);
-    if (reader.shares) this.countSharers(1);
     this.roomMayShrink();
   }
 
   remove(reader: FeedReader): void {
-    if (this.readers.delete(reader) && reader.shares) this.countSharers(-1);
+    this.readers.delete(reader);
     if (this.lastStall?.reader === reader) this.lastStall = undefined;
     this.moved();
   }
@@ -110,7 +106,14 @@ export class Feed implements Task {
     if (this.wokenAt !== this.log.offset) {
       this.wokenAt = this.log.offset;
       for (const reader of this.readers) reader.wake();
-    } else if (this.log.overfull) this.trim();
+      // The rest can wait until they have had the change.
+      if (!this.deferred) {
+        this.deferred = true;
+        return this.moved();
+      }
+    }
+    this.deferred = false;
+    if (this.log.overfull) this.trim();
     for (const watcher of this.watchers) watcher();
   }
 
@@ -157,17 +160,5 @@ export class Feed implements Task {
       needed = Math.min(needed, cursor.segmentNumber);
     }
     log.evict(needed);
-    // Large rows would otherwise stay cached after the log has let them go.
-    if (log.bytes - log.tail.bytesBefore > TRIM_BYTES / 2) this.shared?.clear();
-  }
-
-  private countSharers(change: number): void {
-    this.sharers += change;
-    // Neither a Uint8Array nor a deep JSON value can be frozen cheaply.
-    const freezable = this.changes.schema.columns.every(
-      ({ type }) => type.name !== 'bytes' && type.name !== 'json',
-    );
-    if (this.sharers <= PRIVATE_READERS || !freezable) this.shared = undefined;
-    else this.shared ??= new SharedChanges(this.changes);
   }
 }

@@ -41,7 +41,7 @@ export interface LogBounds {
 }
 
 // A chunk is freed whole, so these bound how far a log overshoots what it must hold.
-const CHUNK_ROWS = 4096;
+const CHUNK_ROWS = 8192;
 const CHUNK_BYTES = 2 ** 20;
 const NO_ROWS: Chunk = [new Uint8Array(0)];
 

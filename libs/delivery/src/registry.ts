@@ -36,19 +36,14 @@ export class Registry {
     return this.add(request, (setup) => new ChannelSubscriber(setup));
   }
 
-  /** `mayShare` allows frozen changes that other callbacks have too. */
-  callback(
-    request: SubscribeRequest,
-    callback: (item: Item) => unknown,
-    mayShare: boolean,
-  ): CallbackSubscriber {
+  callback(request: SubscribeRequest, callback: (item: Item) => unknown): CallbackSubscriber {
     if (typeof callback !== 'function') {
       throw new RingsideError(
         'INVALID_HANDLER',
         `${request.owner}: expected a function, not ${preview(callback)}.`,
       );
     }
-    return this.add(request, (setup) => new CallbackSubscriber(setup, callback, mayShare));
+    return this.add(request, (setup) => new CallbackSubscriber(setup, callback, request.name));
   }
 
   private add<S extends Subscriber>(request: SubscribeRequest, create: (setup: SubscriberSetup) => S): S {

@@ -122,8 +122,9 @@ export class Scheduler {
 
 /** Tells one loop when to give way. It reads the clock at every step of slow work, and rarely during fast work. */
 export class Pace {
+  /** Steps until the clock is next read. */
+  left = 1;
   private stride = 1;
-  private left = 1;
 
   constructor(private readonly scheduler: Scheduler) {}
 

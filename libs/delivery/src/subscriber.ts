@@ -2,6 +2,7 @@ import { performance } from 'node:perf_hooks';
 import {
   Batch,
   isRun,
+  ownEntries,
   RingsideError,
   toError,
   type ChangeEvent,
@@ -43,7 +44,6 @@ export abstract class Subscriber implements Subscription, FeedReader, Task {
   readonly topic: string;
   readonly cursor: Cursor;
   abstract readonly borrows: boolean;
-  abstract readonly shares: boolean;
   protected readonly readsAfterClose: boolean = false;
   protected failed = 0;
   protected readonly feed: Feed;
@@ -186,7 +186,9 @@ export abstract class Subscriber implements Subscription, FeedReader, Task {
       // Two runs could only be given as one column by copying them.
       if (zeroCopy && isRun(entry)) break;
     }
-    return length === 0 ? undefined : new Batch(this.feed.batches, entries, length, cursor.place, zeroCopy);
+    if (length === 0) return undefined;
+    const { batches, changes } = this.feed;
+    return new Batch(batches, zeroCopy ? entries : ownEntries(changes.schema, entries), length, cursor.place);
   }
 
   protected report(thrown: unknown): void {

@@ -1,7 +1,6 @@
 import {
   BatchSource,
   ChangeBuilder,
-  COMMIT_END,
   Stager,
   type ArrowEncoder,
   type Rows,
@@ -60,8 +59,7 @@ export class Topic {
     if (this.schema.keyed) return this.write(this.stager.row(row), this.scheduler.now());
     const { log } = this;
     const at = log.claim();
-    const bytes = this.stager.encode(row, log.chunk, at, at, 0);
-    log.chunk[0][at] = COMMIT_END;
+    const bytes = this.stager.encode(row, 0, at, log.chunk);
     log.publish(1, bytes, this.scheduler.now());
     this.feed.grew();
   }

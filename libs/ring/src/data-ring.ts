@@ -10,6 +10,8 @@ import { assertPowerOfTwo, COUNTER_ORIGIN, PADDING_BYTES, PADDING_WORDS } from '
 // The ring has no head of its own: a notification names the rows and publishes them.
 const ROW_CURSOR = 0;
 const HEAP_CURSOR = 1;
+const CACHE_LINE = 64;
+const FETCH_ROWS = 256;
 
 export interface DataRingShape {
   readonly rows: number;
@@ -56,12 +58,18 @@ export class DataRingWriter {
   /** Where the ring was last known to be full. Readers' cache lines are only fetched on getting there. */
   private limit = 0;
   private heapLimit = 0;
+  /** Rows up to here are free, and their cache lines are ours. */
+  private fetched: number;
+  private readonly mask: number;
+  private readonly bytes: Uint8Array;
   private readers: number[] = [];
   private readonly cursors: Int32Array;
 
   constructor(readonly ring: DataRing) {
     this.cursors = cursorWords(ring);
-    this.head = this.heapHead = ring.origin;
+    this.mask = ring.rows - 1;
+    this.bytes = new Uint8Array(ring.buffer);
+    this.head = this.heapHead = this.fetched = ring.origin;
     this.refresh();
   }
 
@@ -83,11 +91,18 @@ export class DataRingWriter {
 
   /** The index of the next row in each lane. */
   get index(): number {
-    return this.head & (this.ring.rows - 1);
+    return this.head & this.mask;
+  }
+
+  /** As `claimRows(1)`, for a writer of single rows. */
+  hasRow(): boolean {
+    return ((this.fetched - this.head) | 0) > 0 || this.fetchRows();
   }
 
   /** How many rows, up to `wanted`, can be written from `index` on without wrapping. */
   claimRows(wanted: number): number {
+    // Left far behind, it would wrap round to lie ahead.
+    this.fetched = this.head;
     if (((this.limit - this.head) | 0) < wanted) this.refresh();
     return Math.min(wanted, (this.limit - this.head) | 0, this.ring.rows - this.index);
   }
@@ -106,6 +121,22 @@ export class DataRingWriter {
     if (((this.heapLimit - end) | 0) < 0) return -1;
     this.heapHead = end;
     return skipped > 0 ? 0 : index;
+  }
+
+  /**
+   * Publishing a row waits for its stores, so each cache line last held by a reader would stall the writer in turn.
+   * Touching the lines of many free rows in one go lets those misses overlap.
+   */
+  private fetchRows(): boolean {
+    const { index, bytes, ring } = this;
+    const count = this.claimRows(FETCH_ROWS);
+    for (let lane = 0; lane < ring.laneWidths.length; lane++) {
+      const start = ring.laneOffsets[lane] + index * ring.laneWidths[lane];
+      for (let at = start, end = start + count * ring.laneWidths[lane]; at < end; at += CACHE_LINE)
+        bytes[at] = 0;
+    }
+    this.fetched = (this.head + count) | 0;
+    return count > 0;
   }
 
   private refresh(): void {

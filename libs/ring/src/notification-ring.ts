@@ -7,10 +7,15 @@ import type { Slot } from './slot.js';
 //  └───────────────────┴────────────┴───────┴───────┴─────┘
 //
 //  a ref, 64 bytes
-//  0          4        8      12     16       20         24      28     32          40        48
-//  ┌──────────┬────────┬──────┬──────┬────────┬──────────┬───────┬──────┬───────────┬─────────┬───────┐
-//  │ sequence │ source │ type │ rows │ offset │ heap end │ bytes │ mark │ timestamp │ sent at │ spare │
-//  └──────────┴────────┴──────┴──────┴────────┴──────────┴───────┴──────┴───────────┴─────────┴───────┘
+//  0          4        8      12     16       20         24      28     32          40        48      52
+//  ┌──────────┬────────┬──────┬──────┬────────┬──────────┬───────┬──────┬───────────┬─────────┬───────┬───────┐
+//  │ sequence │ source │ type │ rows │ offset │ heap end │ bytes │ mark │ timestamp │ sent at │ extra │ spare │
+//  └──────────┴────────┴──────┴──────┴────────┴──────────┴───────┴──────┴───────────┴─────────┴───────┴───────┘
+//
+//  extra: bit 0 open, bits 1-9 rows, bits 10-30 bytes
+//
+// While the newest ref is open, its writer can add one-row commits to it instead of pushing refs for them. A new ref
+// is a cache line that must cross between cores twice, which costs more than all the rest of a small write.
 const HEAD = 0;
 const TAIL = PADDING_WORDS;
 const FIRST_REF = 2 * PADDING_WORDS;
@@ -31,6 +36,17 @@ export enum Ref {
 }
 const TIMESTAMP = 4;
 const SENT_AT = 5;
+const EXTRA = 12;
+const OPEN = 1;
+const MAX_EXTRA_ROWS = 511;
+const MAX_EXTRA_ROW_BYTES = 4095;
+/** When a reader keeps up, trying to extend only adds a cache miss. So many refs then go by before the next try. */
+const CLOSED_REFS = 63;
+/** How many refs' cache lines the writer fetches at a time. */
+const CLAIM_REFS = 16;
+
+export const extraRows = (extra: number): number => (extra >> 1) & MAX_EXTRA_ROWS;
+export const extraBytes = (extra: number): number => extra >> 10;
 
 /** The fields of a ref that its writer chooses. Writers fill one such object again and again. */
 export class Notification {
@@ -45,6 +61,8 @@ export class Notification {
   timestamp = 0;
   /** A monotonic clock in nanoseconds on refs sampled for latency, else 0. */
   sentAt = 0;
+  /** Whether `extend` may add to it. */
+  open = false;
 }
 
 export function allocateNotificationRing(capacity: number, origin = COUNTER_ORIGIN): SharedArrayBuffer {
@@ -76,11 +94,26 @@ export class NotificationWriter extends NotificationRing {
   private head = Atomics.load(this.words, HEAD) & ~PARKED;
   /** Where the ring was last known to be full. The reader's cache line is only fetched on getting there. */
   private limit = this.head;
+  /** Refs up to here are free, and their cache lines are ours. */
+  private claimed = this.head;
+  /** The slot of the newest ref, if that is open. */
+  private openSlot: Slot | undefined;
+  private openWord = 0;
+  private extensions = 0;
+  private closedRefs = 0;
 
   hasRoom(): boolean {
-    if (this.head !== this.limit) return true;
-    this.limit = (Atomics.load(this.words, TAIL) + this.capacity * STEP) | 0;
-    return this.head !== this.limit;
+    return this.head !== this.claimed || this.claim();
+  }
+
+  /** Adds a one-row commit to the newest ref, if that is the slot's and the reader has not taken it. */
+  extend(slot: Slot, bytes: number): boolean {
+    if (slot !== this.openSlot || bytes > MAX_EXTRA_ROW_BYTES) return false;
+    // Publishes the row. Once the reader has closed the word it never looks again, so a late add does no harm.
+    const added = (Atomics.add(this.words, this.openWord, (bytes << 10) | 2) & OPEN) !== 0;
+    if (!added && this.extensions === 0) this.closedRefs = CLOSED_REFS;
+    if (!added || ++this.extensions === MAX_EXTRA_ROWS) this.openSlot = undefined;
+    return added;
   }
 
   /** A hint: whether the next push will have to wake the reader. */
@@ -103,10 +136,26 @@ export class NotificationWriter extends NotificationRing {
     words[ref + Ref.Mark] = notification.mark;
     floats[(ref >> 1) + TIMESTAMP] = notification.timestamp;
     floats[(ref >> 1) + SENT_AT] = notification.sentAt;
+    const open = notification.open && this.closedRefs === 0;
+    if (this.closedRefs > 0) this.closedRefs--;
+    words[ref + EXTRA] = open ? OPEN : 0;
+    this.openSlot = open ? slot : undefined;
+    this.openWord = ref + EXTRA;
+    this.extensions = 0;
     this.head = (this.head + STEP) | 0;
     // One atomic publishes the ref and the rows it names to the reader, and both reads and clears the parked bit.
     if (Atomics.exchange(words, HEAD, this.head) & PARKED) Atomics.notify(words, HEAD);
     return true;
+  }
+
+  /** Every push waits for its stores. Touching several lines in one go lets their misses overlap. */
+  private claim(): boolean {
+    if (this.head === this.limit) this.limit = (Atomics.load(this.words, TAIL) + this.capacity * STEP) | 0;
+    for (let n = 0; n < CLAIM_REFS && this.claimed !== this.limit; n++) {
+      this.words[this.wordOf(this.claimed) + EXTRA] = 0;
+      this.claimed = (this.claimed + STEP) | 0;
+    }
+    return this.head !== this.claimed;
   }
 }
 
@@ -123,6 +172,12 @@ export class NotificationReader extends NotificationRing {
   /** The index in `words` of the nth waiting ref. */
   ref(nth: number): number {
     return this.wordOf((this.tail + nth * STEP) | 0);
+  }
+
+  /** Gives what was added to a ref. The `newest` of those waiting may still be open, and is closed by this. */
+  takeExtra(ref: number, newest: boolean): number {
+    const extra = this.words[ref + EXTRA];
+    return newest && extra & OPEN ? Atomics.exchange(this.words, ref + EXTRA, 0) : extra;
   }
 
   timestamp(ref: number): number {

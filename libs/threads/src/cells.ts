@@ -1,8 +1,8 @@
-import type { ObjectCell } from '../../data/src/index.js';
+import { compile, type ObjectCell } from '../../data/src/index.js';
 import type { DataRing, DataRingWriter } from '../../ring/src/index.js';
 import { CELL_BYTES } from './link.js';
 
-//  a cell of an object lane, 16 bytes
+//  a cell of an object lane: 16 bytes, as four words with their lowest byte first
 //  0     1                                   16
 //  ┌─────┬───────────────────────────────────┐
 //  │ tag │ Latin-1 text, zero-padded         │   tag 0-15: the text's length
@@ -33,6 +33,8 @@ export function decodeValue(tag: number, bytes: Buffer, start = 0, end = bytes.l
   return bytes.toString(tag === ASCII ? 'latin1' : 'utf16le', start, end);
 }
 
+export type LaneWriter = (at: number, value: ObjectCell) => boolean;
+
 export class CellWriter {
   private readonly bytes: Buffer;
   private readonly words: Int32Array;
@@ -42,14 +44,32 @@ export class CellWriter {
     this.words = new Int32Array(writer.ring.buffer);
   }
 
-  /** Answers `false` if the heap has no room. */
-  write(lane: number, row: number, value: ObjectCell): boolean {
-    const cell = this.writer.ring.laneOffsets[lane] + row * CELL_BYTES;
-    if (value === null) {
-      this.bytes[cell] = NULL;
-      return true;
-    }
-    return (typeof value === 'string' && this.writeInline(cell, value)) || this.writeToHeap(cell, value);
+  /**
+   * The function that writes a lane's cells, and answers `false` if the heap has no room. It is compiled so that
+   * the ring's address is a constant in it, and packs short text in registers.
+   */
+  compile(lane: number): LaneWriter {
+    const first = this.writer.ring.laneOffsets[lane];
+    return compile(
+      {
+        words: this.words,
+        other: (at: number, value: ObjectCell) => this.writeOther(first + at * CELL_BYTES, value),
+      },
+      `return function writeCell(at, value) {
+        if (typeof value !== "string" || value.length > ${MAX_INLINE}) return other(at, value);
+        let a = value.length, b = 0, c = 0, d = 0, all = 0;
+        for (let n = 1; n <= value.length; n++) {
+          const code = value.charCodeAt(n - 1);
+          all |= code;
+          const placed = code << (n << 3);
+          if (n < 4) a |= placed; else if (n < 8) b |= placed; else if (n < 12) c |= placed; else d |= placed;
+        }
+        if (all > 255) return other(at, value);
+        const word = ${first / 4} + (at << 2);
+        words[word] = a; words[word + 1] = b; words[word + 2] = c; words[word + 3] = d;
+        return true;
+      };`,
+    );
   }
 
   /** Points a cell at the next `length` spilled bytes. */
@@ -64,25 +84,14 @@ export class CellWriter {
     return index;
   }
 
-  private writeInline(cell: number, text: string): boolean {
-    const { length } = text;
-    if (length > MAX_INLINE) return false;
-    const { bytes, words } = this;
-    const word = cell >> 2;
-    words[word] = words[word + 1] = words[word + 2] = words[word + 3] = 0;
-    bytes[cell] = length;
-    let all = 0;
-    for (let n = 0; n < length; n++) {
-      const code = text.charCodeAt(n);
-      bytes[cell + 1 + n] = code;
-      all |= code;
+  private writeOther(cell: number, value: ObjectCell): boolean {
+    if (value === null) {
+      this.point(cell, NULL, 0, 0);
+      return true;
     }
-    return all < 256;
-  }
-
-  private writeToHeap(cell: number, value: string | Uint8Array): boolean {
     const tag = tagOf(value);
     const length = tag === UTF16 ? value.length * 2 : value.length;
+    if (length > this.writer.ring.heapBytes / 2) return false;
     const index = typeof value === 'string' ? this.writer.claimBytes(length) : this.writeBytes(value);
     if (index < 0) return false;
     if (typeof value === 'string') {
@@ -98,7 +107,7 @@ export class CellWriter {
   }
 
   private point(cell: number, tag: number, index: number, length: number): void {
-    this.bytes[cell] = tag;
+    this.words[cell >> 2] = tag;
     this.words[(cell >> 2) + 1] = index;
     this.words[(cell >> 2) + 2] = length;
   }
@@ -115,7 +124,7 @@ export class StringCache {
   private readonly cells = new Int32Array(8 << CACHE_BITS);
   private readonly strings = new Array<string>(2 << CACHE_BITS).fill('');
 
-  get(words: Int32Array, bytes: Buffer, cell: number): string {
+  get(words: Int32Array, cell: number): string {
     const word = cell >> 2;
     const a = words[word];
     const b = words[word + 1];
@@ -139,7 +148,9 @@ export class StringCache {
       cells[at + n] = words[word + n];
     }
     strings[set * 2 + 1] = strings[set * 2];
-    return (strings[set * 2] = bytes.toString('latin1', cell + 1, cell + 1 + bytes[cell]));
+    const codes = new Array<number>(a & 255);
+    for (let n = 1; n <= codes.length; n++) codes[n - 1] = (words[word + (n >> 2)] >> (n << 3)) & 255;
+    return (strings[set * 2] = String.fromCharCode(...codes));
   }
 }
 
@@ -158,13 +169,13 @@ export class CellReader {
 
   /** Decodes rows `start` to `end` of a lane to the same places in `into`. */
   read(lane: number, start: number, end: number, into: ObjectCell[]): void {
-    const { bytes, words } = this;
+    const { words } = this;
     const strings = this.strings();
     let cell = this.ring.laneOffsets[lane] + start * CELL_BYTES;
     for (let row = start; row < end; row++, cell += CELL_BYTES) {
-      const tag = bytes[cell];
+      const tag = words[cell >> 2] & 255;
       into[row] =
-        tag <= MAX_INLINE ? strings.get(words, bytes, cell) : tag === NULL ? null : this.readLong(cell, tag);
+        tag <= MAX_INLINE ? strings.get(words, cell) : tag === NULL ? null : this.readLong(cell, tag);
     }
   }
 

@@ -14,7 +14,7 @@ export interface DispatcherSettings extends DrainLimits {
 
 /** Totals since the start. They cover what crosses from other threads: the app's own writes need no dispatcher. */
 export interface DispatcherMetrics {
-  /** Refs popped from notification rings. */
+  /** Notifications popped from the rings: one for each commit, or for each piece of a large one. */
   readonly drained: number;
   /** Rows committed to their topics. */
   readonly dispatched: number;
@@ -40,6 +40,13 @@ export interface DispatcherMetrics {
 const SLICE = 1;
 /** Polls between readings of the clock while it spins. */
 const SPIN_POLLS = 64;
+/**
+ * Each look at a ring takes a cache line from its writer. When a cycle finds a stream of commits but not yet a good
+ * batch, the next waits so many milliseconds, in which the writer works undisturbed.
+ */
+const LINGER = 0.01;
+const STREAM_REFS = 4;
+const BATCH_REFS = 256;
 
 /** The strategy that wakes soonest. */
 export function mostEager(strategies: readonly WaitStrategy[]): WaitStrategy {
@@ -137,11 +144,14 @@ export class Dispatcher {
     const { strategy, settings } = this;
     const polls = strategy === 'spin' ? SPIN_POLLS : strategy === 'adaptive' ? settings.spinIterations : 0;
     for (let idle = 0; this.drains.length > 0;) {
+      const { drained } = this.counts;
       if (this.cycle()) {
         idle = 0;
         const pending = this.deliver();
         this.lastWork = performance.now();
         if (this.releaseWaiters() || pending || this.lastWork > deadline) return this.requestTurn();
+        const found = this.counts.drained - drained;
+        if (found >= STREAM_REFS && found < BATCH_REFS) while (performance.now() < this.lastWork + LINGER);
       } else if (++idle > polls) {
         idle = 0;
         const now = performance.now();

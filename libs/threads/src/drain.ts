@@ -1,5 +1,5 @@
 import type { RecordableHistogram } from 'node:perf_hooks';
-import { COUNTER_ORIGIN, Ref, type NotificationReader } from '../../ring/src/index.js';
+import { COUNTER_ORIGIN, extraBytes, extraRows, Ref, type NotificationReader } from '../../ring/src/index.js';
 import { ENDS_COMMIT, monotonicNow, RefType } from './link.js';
 
 /** A ref, or several adjacent whole commits of one source taken as one. */
@@ -68,7 +68,7 @@ export class Drain {
     if (waiting === 0) return 0;
     const available = Math.min(waiting, max);
     let popped = 0;
-    while (popped < available && this.read(notifications.ref(popped++)));
+    while (popped < available && this.read(notifications.ref(popped++), popped === waiting));
     this.flush();
     for (let n = 0; n < this.touchedCount; n++) this.touched[n].refs = 0;
     this.touchedCount = 0;
@@ -80,7 +80,7 @@ export class Drain {
   }
 
   /** Answers whether the cycle may go on. */
-  private read(ref: number): boolean {
+  private read(ref: number, newest: boolean): boolean {
     const { notifications, ringRows } = this.source;
     const { words } = notifications;
     const span = this.spans[words[ref + Ref.Source]] as Span | undefined;
@@ -110,8 +110,10 @@ export class Drain {
       span.offset = offset;
       span.timestamp = timestamp;
     }
-    span.rows += words[ref + Ref.Rows];
-    span.bytes += words[ref + Ref.Bytes];
+    const extra = notifications.takeExtra(ref, newest);
+    this.counts.drained += extraRows(extra);
+    span.rows += words[ref + Ref.Rows] + extraRows(extra);
+    span.bytes += words[ref + Ref.Bytes] + extraBytes(extra);
     span.heapEnd = words[ref + Ref.HeapEnd];
     // Stopping at a quarter of the data ring frees it while the writer still has the rest to fill.
     const more = span.refs < this.limits.maxBatchPerSource && span.rows * 4 < rows;

@@ -1,5 +1,6 @@
 import {
-  COMMIT_END,
+  compileRowEncoder,
+  copyValues,
   WATERMARK_BYTES,
   type Chunk,
   type FixedLane,
@@ -7,6 +8,7 @@ import {
   type ObjectCell,
   type RowEncoder,
   type Rows,
+  type Schema,
 } from '../../data/src/index.js';
 import {
   Notification,
@@ -14,7 +16,7 @@ import {
   type NotificationWriter,
   type Slot,
 } from '../../ring/src/index.js';
-import { CellWriter, encodeValue, UTF16 } from './cells.js';
+import { CellWriter, encodeValue, UTF16, type LaneWriter } from './cells.js';
 import { ENDS_COMMIT, monotonicNow, RefType, windowOn } from './link.js';
 
 /** A thread that reads the ring. */
@@ -27,7 +29,7 @@ export interface Receiver {
 export type Sending = Generator<void, void, void>;
 
 /** Reading the clock costs more than a write, so only so many refs carry the time. */
-const SAMPLE_EVERY = 256;
+const SAMPLE_EVERY = 128;
 
 /** Puts one topic's commits into its data ring, once, and tells each receiver. It checks room, never credit. */
 export class LinkWriter {
@@ -37,26 +39,47 @@ export class LinkWriter {
   private readonly notification = new Notification();
   /** A row above this size might never fit in the heap, so its values are spilled. */
   private readonly maxRowBytes: number;
+  private readonly maxValueBytes: number;
+  private readonly laneWriters: (LaneWriter | undefined)[] = [];
   private untilSample = 0;
 
   constructor(
     readonly data: DataRingWriter,
     private readonly layout: Layout,
+    /** Whether one ref may stand for several one-row commits. */
+    private readonly mergesCommits: boolean,
   ) {
-    this.window = windowOn(data.ring, layout, 1);
+    this.window = windowOn(data.ring, layout, 0);
     this.cells = new CellWriter(data);
-    this.maxRowBytes = layout.rowBytes + data.ring.heapBytes / 8;
+    this.maxValueBytes = data.ring.heapBytes / 8;
+    this.maxRowBytes = layout.rowBytes + this.maxValueBytes;
   }
 
-  /** Checks a row and commits it, encoding it straight into the ring. Answers `false` if it does not fit now. */
+  /** An encoder that writes straight into the ring, for `tryRow`. */
+  compileEncoder(schema: Schema): RowEncoder {
+    const lanes = this.window.map((lane, n) =>
+      this.layout.lanes[n] === 'object' ? this.laneWriter(n) : (lane as FixedLane),
+    );
+    return compileRowEncoder(schema, schema.columns, lanes);
+  }
+
+  /** Checks a row and commits it, to the one receiver. Answers `false` if it does not fit now. */
   tryRow(row: unknown, encode: RowEncoder): boolean {
-    const { data, window } = this;
-    if (data.claimRows(1) === 0 || !this.canNotify()) return false;
-    const at = data.index;
-    const bytes = encode(row, window, at, 0, 0);
-    if (bytes > this.maxRowBytes || !this.writeCells(window, 0, at)) return false;
-    window[0][at] = COMMIT_END;
-    this.publish(RefType.Rows, 1, bytes, ENDS_COMMIT, 0);
+    const { data } = this;
+    const { notifications, slot } = this.receivers[0];
+    if (!data.hasRow() || !notifications.hasRoom()) return false;
+    const { index, heapHead } = data;
+    const bytes = encode(row, 0, index, this.window);
+    if (bytes < 0 || bytes > this.maxRowBytes) {
+      data.heapHead = heapHead;
+      return false;
+    }
+    // A ref's rows never wrap, and the heap that its extensions use is only freed with the next ref.
+    const adjacent = index !== 0 && ((data.heapHead - this.notification.heapEnd) | 0) <= this.maxValueBytes;
+    if (adjacent && notifications.extend(slot, bytes)) {
+      data.advance(1);
+      slot.count(1, bytes);
+    } else this.publish(RefType.Rows, 1, bytes, ENDS_COMMIT, 0, this.mergesCommits);
     return true;
   }
 
@@ -119,6 +142,10 @@ export class LinkWriter {
     this.publish(RefType.Offset, 0, bytes.length, mark, 0);
   }
 
+  private laneWriter(lane: number): LaneWriter {
+    return (this.laneWriters[lane] ??= this.cells.compile(lane));
+  }
+
   private canNotify(): boolean {
     const { receivers } = this;
     for (let n = 0; n < receivers.length; n++) if (!receivers[n].notifications.hasRoom()) return false;
@@ -130,7 +157,7 @@ export class LinkWriter {
     const { heapHead } = this.data;
     for (let n = 0; n < objectLanes.length; n++) {
       const lane = objectLanes[n];
-      if (!this.cells.write(lane, row, chunk[lane][at] as ObjectCell)) {
+      if (!this.laneWriter(lane)(row, chunk[lane][at] as ObjectCell)) {
         this.data.heapHead = heapHead;
         return false;
       }
@@ -154,16 +181,16 @@ export class LinkWriter {
     this.layout.lanes.forEach((type, lane) => {
       if (type === 'object') return;
       const values = (chunk[lane] as FixedLane).subarray(start, start + count);
-      (this.window[lane] as Uint8Array).set(values as Uint8Array, index);
+      copyValues(values as Uint8Array, this.window[lane] as Uint8Array, index);
     });
   }
 
   /** Sends a row's values ahead of it, and returns with its cells written and room to publish it. */
   private *spillRow(chunk: Chunk, at: number): Sending {
-    while (this.data.claimRows(1) === 0) yield;
+    while (!this.data.hasRow()) yield;
     for (const lane of this.layout.objectLanes) {
       const value = chunk[lane][at] as ObjectCell;
-      if (value === null) this.cells.write(lane, this.data.index, null);
+      if (value === null) this.laneWriter(lane)(this.data.index, null);
       else {
         const bytes = encodeValue(value);
         yield* this.spill(bytes);
@@ -182,7 +209,14 @@ export class LinkWriter {
     }
   }
 
-  private publish(type: RefType, rows: number, bytes: number, mark: number, timestamp: number): void {
+  private publish(
+    type: RefType,
+    rows: number,
+    bytes: number,
+    mark: number,
+    timestamp: number,
+    open = false,
+  ): void {
     const { notification, data, receivers } = this;
     notification.type = type;
     notification.rows = rows;
@@ -191,6 +225,7 @@ export class LinkWriter {
     notification.bytes = bytes;
     notification.mark = mark;
     notification.timestamp = timestamp;
+    notification.open = open;
     data.advance(rows);
     for (let n = 0; n < receivers.length; n++) {
       const { notifications, slot } = receivers[n];

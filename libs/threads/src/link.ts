@@ -30,7 +30,8 @@ export const SILENT = 2;
 export const CELL_BYTES = 16;
 
 // Large enough to ride out a slice of other work, small enough to stay in cache.
-const RING_ROWS = 16_384;
+const RING_ROWS = 65_536;
+const RING_REFS = 16_384;
 const RING_BYTES = 4 * 2 ** 20;
 const HEAP_BYTES = 2 ** 20;
 
@@ -56,7 +57,7 @@ export function allocateRing(
 export function allocateLink(topics: Link['topics'], doorbell: SharedArrayBuffer): Link {
   const rows = topics.reduce((sum, { ring }) => sum + ring.rows, 0);
   return {
-    notifications: allocateNotificationRing(powerOfTwo(4, rows, RING_ROWS)),
+    notifications: allocateNotificationRing(powerOfTwo(4, rows, RING_REFS)),
     slots: Slot.allocate(topics.length),
     doorbell,
     topics,

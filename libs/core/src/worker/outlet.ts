@@ -1,25 +1,29 @@
-import { ownRows, Schema, Stager, type Commit } from '../../../data/src/index.js';
+import { ownRows, Schema, Stager, type Commit, type RowEncoder } from '../../../data/src/index.js';
 import type { DeliverySettings } from '../../../delivery/src/index.js';
 import { DataRingWriter, Doorbell, NotificationWriter, Slot } from '../../../ring/src/index.js';
-import { ENDS_COMMIT, LinkWriter, SILENT, type Link, type Sending } from '../../../threads/src/index.js';
+import { ENDS_COMMIT, LinkWriter, SILENT, type Sending } from '../../../threads/src/index.js';
 import { STATE_FULL, STOPPING } from '../inlet.js';
 import { stateFull, type Destination, type Sequencer } from '../write/destination.js';
-import type { TopicSetup } from './protocol.js';
+import type { WorkerSetup } from './protocol.js';
 
 /** A source on a worker thread. Its room is the credit in its slot. */
 export class LinkDestination implements Destination {
+  private readonly encode: RowEncoder;
+
   constructor(
     private readonly outlet: Outlet,
     readonly stager: Stager,
     readonly settings: DeliverySettings,
     readonly writer: LinkWriter,
     private readonly slot: Slot,
-  ) {}
+  ) {
+    this.encode = writer.compileEncoder(stager.schema);
+  }
 
   tryRow(row: unknown): boolean {
     const { slot } = this;
     const clear = slot.flags === 0 && this.outlet.idle && slot.hasCredit();
-    return (clear && this.writer.tryRow(row, this.stager.encode)) || this.tryStaged(row);
+    return (clear && this.writer.tryRow(row, this.encode)) || this.tryStaged(row);
   }
 
   hasRoom(): boolean {
@@ -76,8 +80,7 @@ export class Outlet implements Sequencer<LinkDestination> {
   private listening = false;
 
   constructor(
-    link: Link,
-    sources: readonly TopicSetup[],
+    { link, sources, dispatcher }: WorkerSetup,
     readonly onStop: () => void,
   ) {
     this.doorbell = new Doorbell(link.doorbell);
@@ -85,7 +88,11 @@ export class Outlet implements Sequencer<LinkDestination> {
     this.destinations = sources.map(({ definition, settings }, id) => {
       const schema = Schema.of(definition);
       const slot = new Slot(link.slots, id);
-      const writer = new LinkWriter(new DataRingWriter(link.topics[id].ring), schema.rows);
+      const writer = new LinkWriter(
+        new DataRingWriter(link.topics[id].ring),
+        schema.rows,
+        dispatcher.batchBySource,
+      );
       writer.data.join();
       writer.receivers.push({ notifications, slot });
       return new LinkDestination(this, new Stager(schema), settings, writer, slot);

@@ -21,7 +21,7 @@ export async function runWorker(setup: WorkerSetup, port: MessagePort): Promise<
     controller.abort();
     void inputs.close();
   };
-  const outlet = new Outlet(setup.link, setup.sources, stop);
+  const outlet = new Outlet(setup, stop);
   const writers = outlet.destinations.map((to) => new SourceWriter(new Gate(to, outlet), scheduler, true));
 
   let fail!: (error: unknown) => void;
