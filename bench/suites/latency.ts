@@ -18,7 +18,7 @@ function receive(row: Trade): void {
   Atomics.add(arrived, 0, 1);
 }
 
-async function measure(send: (count: number) => void): Promise<Sample> {
+async function measure(send: (count: number) => unknown): Promise<Sample> {
   const pass = (): Promise<unknown> => Promise.all([tally.expect(COUNT), send(COUNT)]);
   await pass();
   const { loopP99Ms } = await timed(pass);

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { RingsideError, topicName, type SourceDefinition } from '../../data/src/index.js';
 import {
   Registry,
@@ -111,6 +112,8 @@ export class Engine {
     await this.shutdown.drain();
     for (const subscriber of this.registry.list())
       if (this.subscriptions.streams.has(subscriber)) subscriber.complete();
+    // Lets their responses end before the HTTP server looks for idle connections to close.
+    await nextTurn();
   }
 
   /** Step 3: delivers the app's last writes, refuses any more, and completes the other subscribers. */

@@ -52,17 +52,14 @@ export type ChangeLoop = (
 export function changeLoopCode(setup: string, call: string): string {
   return `return function changeLoop(place, run, max, callback) {
     ${setup}
-    const before = run.sequence - run.start + 1, first = place.at;
-    let at = first - 1, result;
-    try {
-      while (at + 1 < first + max && at + 1 < place.stop && result === undefined) {
-        place.at = ++at + 1;
-        ${call}
-      }
-    } finally {
-      place.delivered += at + 1 - first;
+    const before = run.sequence - run.start + 1;
+    for (let at = place.at | 0, end = (at + max) | 0; at < end && at < place.stop; at++) {
+      place.at = at + 1;
+      place.delivered++;
+      let result;
+      ${call}
+      if (result !== undefined) return result;
     }
-    return result;
   };`;
 }
 

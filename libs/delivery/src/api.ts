@@ -1,10 +1,12 @@
-import type { ChangeBatch, ChangeEvent, Duration, EventType } from '../../data/src/index.js';
+import type { ChangeBatch, ChangeEvent, Duration, EventType, RowOf } from '../../data/src/index.js';
 
-export interface SubscribeOptions {
+export type ChangeType = 'insert' | 'update' | 'delete' | 'snapshot';
+
+export interface SubscribeOptions<Type extends EventType = EventType, Batched extends boolean = boolean> {
   /** `'snapshot'` gives the current rows first, then every later change. Default `'now'`. */
   readonly from?: 'now' | 'snapshot';
   /** Default: insert, update, delete and snapshot. */
-  readonly events?: readonly EventType[];
+  readonly events?: readonly Type[];
   /**
    * What happens `bufferSize` changes behind. `'block'` makes writers wait. `'drop-oldest'` skips ahead and says how
    * many were missed: by a `lagged` event if `events` lists it, else through `onError`. Default: by `dispatchMode`.
@@ -13,7 +15,7 @@ export interface SubscribeOptions {
   /** Default: the topic's `capacity`. */
   readonly bufferSize?: number;
   /** Delivers what is waiting as one `ChangeBatch`. */
-  readonly batch?: boolean;
+  readonly batch?: Batched;
   /** With `batch`, gives views on shared memory. Never write to them. A callback's batch is valid only in the call. */
   readonly unsafeZeroCopy?: boolean;
   /** A label for logs, errors and metrics. */
@@ -26,23 +28,12 @@ export interface SubscribeOptions {
   readonly onComplete?: () => unknown;
 }
 
-/** The events that these options let through. */
-export type EventOf<Row, Options> = Extract<
-  ChangeEvent<Row>,
-  {
-    readonly type: 'events' extends keyof Options
-      ? NonNullable<Options['events']> extends readonly (infer Type)[]
-        ? Type
-        : never
-      : 'insert' | 'update' | 'delete' | 'snapshot';
-  }
->;
+type EventOf<Topic, Type> = Extract<ChangeEvent<RowOf<Topic>>, { readonly type: Type }>;
 
-/** What a subscriber with these options is handed: an event, or a batch of them. */
-export type ItemOf<Row, Options> = 'batch' extends keyof Options
-  ? | (true extends Options['batch'] ? ChangeBatch<Row, EventOf<Row, Options>> : never)
-    | ([Options['batch']] extends [true] ? never : EventOf<Row, Options>)
-  : EventOf<Row, Options>;
+/** What a subscriber is handed, given its `events` and `batch`. */
+export type ItemOf<Topic, Type, Batched> = Batched extends true
+  ? ChangeBatch<RowOf<Topic>, EventOf<Topic, Type>>
+  : EventOf<Topic, Type>;
 
 export type SubscriptionState = 'active' | 'paused' | 'cancelled';
 

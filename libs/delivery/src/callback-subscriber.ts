@@ -2,7 +2,7 @@ import { Batch, isRun, type ChangeLoop } from '../../data/src/index.js';
 import { isThenable, Subscriber, type Item, type SubscriberSetup } from './subscriber.js';
 
 /** How many events a callback gets before the others have their turn. */
-const QUANTUM = 1024;
+const QUANTUM = 256;
 /** A callback gets compiled code of its own once it has had so many changes. */
 const HOT = 256;
 

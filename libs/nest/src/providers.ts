@@ -1,6 +1,8 @@
 import type { Observable } from 'rxjs';
 import type {
+  ChangeType,
   Channel,
+  EventType,
   DispatcherMetrics,
   ItemOf,
   RingsideMetrics,
@@ -13,11 +15,6 @@ import type {
 } from '../../core/src/index.js';
 
 // Abstract classes, so that each is both an injection token and a type that shows only what is public.
-
-export type NoOptions = Record<never, never>;
-
-/** `Options`, with any name that is not an option made a compile error. */
-export type Exact<Options> = Options & Record<Exclude<keyof Options, keyof SubscribeOptions>, never>;
 
 export abstract class Ringside {
   abstract source<T extends TopicRef>(source: T): Source<T>;
@@ -38,23 +35,24 @@ export abstract class Ringside {
 
 /** Every style starts from the topic's position at the moment that it subscribes. */
 export abstract class SubscriptionService {
-  abstract subscribe<T extends TopicRef, const Options extends SubscribeOptions = NoOptions>(
-    topic: T,
-    options?: Exact<Options>,
-  ): Channel<ItemOf<RowOf<T>, Options>>;
+  abstract subscribe<
+    T extends TopicRef,
+    Type extends EventType = ChangeType,
+    Batched extends boolean = false,
+  >(topic: T, options?: SubscribeOptions<Type, Batched>): Channel<ItemOf<T, NoInfer<Type>, NoInfer<Batched>>>;
 
   /** A promise that `callback` returns is awaited before the next call. What it throws goes to `onError`. */
-  abstract onChange<T extends TopicRef, const Options extends SubscribeOptions = NoOptions>(
+  abstract onChange<T extends TopicRef, Type extends EventType = ChangeType, Batched extends boolean = false>(
     topic: T,
-    callback: (item: ItemOf<RowOf<T>, NoInfer<Options>>) => unknown,
-    options?: Exact<Options>,
+    callback: (item: ItemOf<T, NoInfer<Type>, NoInfer<Batched>>) => unknown,
+    options?: SubscribeOptions<Type, Batched>,
   ): Subscription;
 
   /** Cold: each subscriber has a subscription of its own. It completes when that is cancelled or the app closes. */
-  abstract observe<T extends TopicRef, const Options extends SubscribeOptions = NoOptions>(
+  abstract observe<T extends TopicRef, Type extends EventType = ChangeType, Batched extends boolean = false>(
     topic: T,
-    options?: Exact<Options>,
-  ): Observable<ItemOf<RowOf<T>, Options>>;
+    options?: SubscribeOptions<Type, Batched>,
+  ): Observable<ItemOf<T, NoInfer<Type>, NoInfer<Batched>>>;
 
   /** A keyed topic's rows, or what an append-only topic's log holds, as they are at the call. */
   abstract snapshot<T extends TopicRef>(topic: T): Promise<{ rows: RowOf<T>[]; position: string }>;

@@ -7,11 +7,11 @@ import {
   topicName,
   type InputOf,
   type KeyOf,
-  type RowOf,
+  type EventType,
   type SourceDefinition,
   type TopicRef,
 } from '../../../data/src/index.js';
-import type { Channel, ItemOf, SubscribeOptions } from '../../../delivery/src/index.js';
+import type { ChangeType, Channel, ItemOf, SubscribeOptions } from '../../../delivery/src/index.js';
 import type { Source } from '../write/source.js';
 
 /** Collects the writes of one commit. Each is checked and copied as it is made. */
@@ -63,18 +63,17 @@ export interface WorkerConnector extends WorkerSourceOptions {
 
 export type AnyConnector = Connector | WorkerConnector;
 
-export type WorkerSubscribeOptions = Pick<SubscribeOptions, 'events' | 'batch' | 'signal'>;
-
 export interface WorkerContext<Data = unknown> extends ConnectorContext {
   readonly data: Data;
   /** Reads any topic's later changes on this thread, losing none. The channel ends when the app closes. */
   readonly subscribe: <
     T extends TopicRef,
-    const Options extends WorkerSubscribeOptions = Record<never, never>,
+    Type extends EventType = ChangeType,
+    Batched extends boolean = false,
   >(
     topic: T,
-    options?: Options,
-  ) => Promise<Channel<ItemOf<RowOf<T>, Options>>>;
+    options?: Pick<SubscribeOptions<Type, Batched>, 'events' | 'batch' | 'signal'>,
+  ) => Promise<Channel<ItemOf<T, NoInfer<Type>, NoInfer<Batched>>>>;
 }
 
 /** The default export of a worker's module. It gets a source for a topic, and an array of them for an array. */

@@ -65,8 +65,7 @@ export class Gate {
 
   /** Resolves once the writes that wait now have been made or refused. */
   async flushed(): Promise<void> {
-    if (this.waiting > 0)
-      await Promise.allSettled(this.line.slice(-this.waiting).map((write) => write?.done));
+    await Promise.allSettled(this.line.filter((write) => write !== undefined).map(({ done }) => done));
   }
 
   readonly admit = (): void => {

@@ -22,7 +22,7 @@ export type Argument = 'item' | 'context' | { readonly property: string } | unde
 
 function parametersOf({ wrapper, key }: Method): [string, ParameterMetadata][] {
   const metadata = Reflect.getMetadata(ROUTE_ARGS_METADATA, wrapper.instance.constructor, key) as
-    object | undefined;
+    Record<string, ParameterMetadata> | undefined;
   return Object.entries(metadata ?? {});
 }
 

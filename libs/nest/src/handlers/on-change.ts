@@ -1,11 +1,11 @@
 import {
   RingsideError,
   type ItemOf,
-  type RowOf,
+  type ChangeType,
+  type EventType,
   type SubscribeOptions,
   type TopicRef,
 } from '../../../core/src/index.js';
-import type { Exact, NoOptions } from '../providers.js';
 import type { RingsideContext } from '../transport/context.js';
 
 export interface Listing {
@@ -36,10 +36,14 @@ export type OnChangeDecorator<Item> = <Method extends (...parameters: never[]) =
  * Calls a method of a controller, provider or gateway with each change, one call at a time. Each use is a
  * subscription of its own. Given a definition, the compiler checks the method's parameter; given a name, it does not.
  */
-export function OnChange<T extends TopicRef, const Options extends SubscribeOptions = NoOptions>(
+export function OnChange<
+  T extends TopicRef,
+  Type extends EventType = ChangeType,
+  Batched extends boolean = false,
+>(
   topic: T,
-  options?: Exact<Options>,
-): T extends string ? MethodDecorator : OnChangeDecorator<ItemOf<RowOf<T>, Options>>;
+  options?: SubscribeOptions<Type, Batched>,
+): T extends string ? MethodDecorator : OnChangeDecorator<ItemOf<T, NoInfer<Type>, NoInfer<Batched>>>;
 export function OnChange(topic: unknown, options?: unknown): MethodDecorator {
   return (target, key, descriptor) => {
     if (typeof target === 'function' || typeof key !== 'string' || typeof descriptor?.value !== 'function') {

@@ -8,12 +8,12 @@ import {
   type Engine,
   type InputOf,
   type ItemOf,
-  type RowOf,
+  type ChangeType,
+  type EventType,
   type SourceDefinition,
   type SubscribeOptions,
 } from '../../../core/src/index.js';
 import { observe } from '../facades.js';
-import type { Exact, NoOptions } from '../providers.js';
 import type { Connection } from './connection.js';
 
 /** A `ClientProxy` for this app's own Ringside. Inject it. */
@@ -26,10 +26,14 @@ export abstract class RingsideClient extends ClientProxy {
   abstract override emit<Result = void, Input = unknown>(source: string, rows: Input): Observable<Result>;
 
   /** For a topic, its changes. */
-  abstract override send<T extends SourceDefinition, const Options extends SubscribeOptions = NoOptions>(
+  abstract override send<
+    T extends SourceDefinition,
+    Type extends EventType = ChangeType,
+    Batched extends boolean = false,
+  >(
     topic: T,
-    options?: Exact<Options>,
-  ): Observable<ItemOf<RowOf<T>, Options>>;
+    options?: SubscribeOptions<Type, Batched>,
+  ): Observable<ItemOf<T, NoInfer<Type>, NoInfer<Batched>>>;
   /** For a topic's name, its changes. For any other pattern, the reply of its `@MessagePattern` method. */
   abstract override send<Result = unknown, Input = unknown>(
     pattern: MsPattern,

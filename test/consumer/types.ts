@@ -1,0 +1,96 @@
+// Compiled, never run. Each `@ts-expect-error` fails the build if its line compiles.
+import { Ctx, Payload } from '@nestjs/microservices';
+import {
+  InjectSource,
+  OnChange,
+  Source,
+  type Change,
+  type ChangeBatch,
+  type ChangeEvent,
+  type Insert,
+  type RingsideClient,
+  type RingsideContext,
+  type RowOf,
+  type SubscriptionService,
+} from 'nestjs-ringside';
+import { clicks, orders } from './orders.js';
+
+type Order = RowOf<typeof orders>;
+const is = <T>(value: T): T => value;
+
+export class Handlers {
+  constructor(@InjectSource(orders) readonly source: Source<typeof orders>) {}
+
+  @OnChange(orders, { events: ['insert'] })
+  narrowed(change: Insert<Order>): unknown {
+    return is<{ id: number; total: string; note: string | null; at: number; lines: string[] | null }>(
+      change.row,
+    );
+  }
+
+  @OnChange(orders)
+  @OnChange(clicks)
+  stacked(@Ctx() context: RingsideContext, @Payload() change: Change<Order | RowOf<typeof clicks>>): unknown {
+    return [context, change];
+  }
+
+  @OnChange(orders, { events: ['insert', 'watermark'] })
+  signals(event: ChangeEvent<Order>): unknown {
+    return event;
+  }
+
+  // @ts-expect-error another topic's rows
+  @OnChange(clicks)
+  otherTopic(change: Change<Order>): unknown {
+    return change;
+  }
+
+  // @ts-expect-error a row is not a change
+  @OnChange(orders)
+  bareRow(row: Order): unknown {
+    return row;
+  }
+
+  // @ts-expect-error a batch needs `batch: true`
+  @OnChange(orders)
+  notBatched(batch: ChangeBatch<Order>): unknown {
+    return batch;
+  }
+
+  // @ts-expect-error a watermark is not a change
+  @OnChange(orders, { events: ['watermark'] })
+  unexpectedSignal(change: Change<Order>): unknown {
+    return change;
+  }
+}
+
+export async function use(
+  source: Source<typeof orders>,
+  stream: Source<typeof clicks>,
+  subs: SubscriptionService,
+  client: RingsideClient,
+): Promise<void> {
+  await source.push({ id: 1, total: 5n, at: '2024-01-01' });
+  await source.pushColumns({ id: new Int32Array(0), total: [], at: new Float64Array(0) });
+  await source.delete({ id: 1 });
+  // @ts-expect-error a missing column
+  await source.push({ id: 1, total: '1' });
+  // @ts-expect-error a wrong JSON type
+  await source.push({ id: 1, total: '1', at: 0, lines: [1] });
+  // @ts-expect-error an append-only source has no key
+  await stream.delete({ page: 'a' });
+  // @ts-expect-error an unknown option
+  subs.subscribe(orders, { batch: true, bufferSze: 1 });
+  // @ts-expect-error a wrong type
+  client.emit(orders, { id: '1', total: '1', at: 0 });
+
+  for await (const change of subs.subscribe(orders)) is<string>(change.row.total);
+  subs.onChange(orders, (batch) => is<number>(batch.column('id')[0]), {
+    batch: true,
+    onError: (error) => error.message,
+  });
+  subs.onChange('by name', (change) => is<unknown>(change.row.anything));
+  subs.observe(orders, { events: ['lagged'] }).subscribe((event) => is<number>(event.missed));
+  client.send(orders).subscribe((change) => is<number>(change.row.id));
+  is<Order[]>((await subs.snapshot(orders)).rows);
+}

@@ -1,0 +1,104 @@
+import { execFile } from 'node:child_process';
+import { cp, mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const shell = process.platform === 'win32';
+const run = (command, args, cwd) =>
+  promisify(execFile)(command, args, { cwd, shell: shell && command === 'npm' }).catch((error) => {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  });
+
+let folder, tarball;
+beforeAll(async () => {
+  folder = await mkdtemp(join(tmpdir(), 'ringside-'));
+  await run('npm', ['pack', '--ignore-scripts', '--pack-destination', folder], root);
+  const { name, version } = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'));
+  tarball = join(folder, `${name}-${version}.tgz`);
+});
+afterAll(() => rm(folder, { recursive: true, force: true }));
+
+describe.each([
+  ['an ESM', '12', 'module'],
+  ['an ESM', '12.0.1', 'module'],
+  ['a CommonJS', '11', 'commonjs'],
+])('the packed package in %s app on Nest %s', (_, nest, type) => {
+  let app;
+  beforeAll(async () => {
+    app = join(folder, `${type}-${nest}`);
+    await mkdir(app);
+    await cp(join(root, 'test/consumer'), join(app, 'src'), { recursive: true });
+    await writeFile(join(app, 'package.json'), JSON.stringify({ private: true, type }));
+    const compilerOptions = {
+      target: 'es2022',
+      module: 'nodenext',
+      strict: true,
+      skipLibCheck: true,
+      types: ['node'],
+    };
+    const decorators = { experimentalDecorators: true, emitDecoratorMetadata: true };
+    await writeFile(
+      join(app, 'tsconfig.json'),
+      JSON.stringify({
+        compilerOptions: { ...compilerOptions, ...decorators, rootDir: 'src', outDir: 'dist' },
+      }),
+    );
+    const packages = ['common', 'core', 'microservices', 'platform-express'].map(
+      (name) => `@nestjs/${name}@${nest}`,
+    );
+    await run(
+      'npm',
+      ['install', '--prefer-offline', '--ignore-scripts', tarball, ...packages, '@types/node@20'],
+      app,
+    );
+    // This also holds the types to consumer/types.ts.
+    await run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc')], app);
+  }, 300_000);
+
+  it('runs a worker source into handlers, once each, whichever way the app boots', async () => {
+    const { stdout, stderr } = await run(process.execPath, ['dist/main.js', 'dist/orders.worker.js'], app);
+    const always = [
+      '0.50 orders from a worker',
+      'Forbidden resource',
+      'Forbidden resource',
+      "scoped true, the app's Arrow true",
+    ];
+    const connected = [...always, 'event 1'].sort();
+    const guarded = [...connected, 'app-wide guard', 'app-wide guard', 'app-wide guard'].sort();
+    expect(stderr).toBe('');
+    expect(JSON.parse(stdout)).toEqual({
+      context: always,
+      hybrid: connected,
+      deferred: connected,
+      inheriting: guarded,
+      standalone: guarded,
+    });
+  });
+
+  it.each(['src/orders.worker.ts', 'dist/bundled-away.js'])(
+    'gives the recipe for the worker module %s',
+    async (module) => {
+      await expect(run(process.execPath, ['dist/main.js', module], app)).rejects.toThrow(
+        /(is TypeScript|was not found)[^]*"builder": "tsc"/,
+      );
+    },
+  );
+
+  it('says so when its own worker file has been lost to a bundler', async () => {
+    await rm(
+      join(
+        app,
+        'node_modules/nestjs-ringside/dist',
+        type === 'module' ? 'esm' : 'cjs',
+        'core/src/worker/entry.js',
+      ),
+    );
+    await expect(run(process.execPath, ['dist/main.js', 'dist/orders.worker.js'], app)).rejects.toThrow(
+      /Mark it as external/,
+    );
+  });
+});

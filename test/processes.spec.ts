@@ -1,0 +1,52 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { afterEach, expect, it } from '@jest/globals';
+import { until } from './app.js';
+
+let child;
+afterEach(() => void child.kill('SIGKILL'));
+
+function start(file, env = {}) {
+  child = spawn(process.execPath, [fileURLToPath(new URL(file, import.meta.url))], {
+    env: { ...process.env, NO_COLOR: '1', ...env },
+  });
+  const run = { output: '', exited: once(child, 'close') };
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (run.output += text));
+  return run;
+}
+
+it('stays up while only a parked dispatcher and a quiet worker remain, and exits by itself after close()', async () => {
+  const run = start('./apps/quiet-app.js');
+  await until(() => run.output.includes('started'));
+  await sleep(500);
+  expect(child.exitCode).toBeNull();
+  child.kill('SIGTERM');
+  expect([await run.exited, run.output]).toEqual([[0, null], 'started\nclosed\n']);
+});
+
+it('reads times the same in any time zone', async () => {
+  const run = start('./apps/zoned-app.js', { TZ: 'America/Los_Angeles' });
+  await run.exited;
+  expect(JSON.parse(run.output)).toEqual({
+    offset: 480,
+    at: Date.UTC(2024, 2, 10, 2, 30) + 0.01,
+    day: Date.UTC(2024, 2, 10),
+  });
+});
+
+it('replays flights in the demo, prints and streams the late ones, and ends cleanly on Ctrl-C', async () => {
+  const run = start('../dist/demo/main.js', { PORT: '0' });
+  await until(() => run.output.includes('min late'));
+  expect(run.output).toContain('2001-01-01 00:47  DTW → LAS  66 min late');
+  const [url] = /http:\/\/127\.0\.0\.1:\d+\/flights\/late/.exec(run.output);
+  let text = '';
+  for await (const part of (await fetch(url)).body.pipeThrough(new TextDecoderStream())) {
+    text += part;
+    if (/data: .*\n\n/.test(text) && !child.killed) child.kill('SIGINT');
+  }
+  expect(JSON.parse(/data: (.*)/.exec(text)[1]).delay).toBeGreaterThanOrEqual(15);
+  expect(await run.exited).toEqual([0, null]);
+  expect(run.output).not.toMatch(/ERROR|WARN/);
+});
