@@ -7,9 +7,10 @@ import tseslint from 'typescript-eslint';
 const LAYERS = {
   ring: [],
   data: [],
-  delivery: ['data'],
+  sql: ['data'],
+  delivery: ['data', 'sql'],
   threads: ['ring', 'data'],
-  core: ['ring', 'data', 'delivery', 'threads'],
+  core: ['ring', 'data', 'sql', 'delivery', 'threads'],
   nest: ['core'],
 };
 
@@ -59,7 +60,7 @@ export default tseslint.config(
       ],
     },
   },
-  forbid(['libs/{ring,threads,core}/**'], NO_NEST),
+  forbid(['libs/{ring,sql,threads,core}/**'], NO_NEST),
   forbid(['libs/data/**'], NO_NEST, { group: ['node:*'], message: 'libs/data must run in a browser.' }),
   forbid(['libs/delivery/**'], NO_NEST, {
     group: ['node:worker_threads'],
