@@ -1,0 +1,72 @@
+import { hasSqlDetails, loadModule, parseSync, scanSync, type RawStmt } from 'libpg-query';
+import { MAX_NESTING } from '../../../data/src/index.js';
+import { Refusal, tooDeep } from '../refusal.js';
+import type { Syntax } from '../syntax.js';
+import { SourceText } from './source-text.js';
+import { SyntaxReader } from './syntax-reader.js';
+
+const MAX_TEXT_BYTES = 2 ** 20;
+const BARE_SELECT = ['whereClause', 'limitOption', 'op'];
+const CLAUSE = /^(;|group|having|window|order|limit|offset|fetch|for|union|intersect|except)$/i;
+
+/** Await this once. After it, parsing is synchronous. */
+export function loadParser(): Promise<void> {
+  return loadModule();
+}
+
+export function parseCondition(text: string): Syntax {
+  const source = text.length <= MAX_TEXT_BYTES && new SourceText(text);
+  if (!source || source.bytes > MAX_TEXT_BYTES) {
+    throw new Refusal('SQL text may be at most 1 MiB. Pass long lists as parameters.', 0, 'LIMIT_EXCEEDED');
+  }
+  // The parser would take a NUL for the end of the text, and drop the conditions after it.
+  const unreadable = text.search(/[\0\p{Cs}]/u);
+  if (unreadable >= 0) throw new Refusal('SQL text cannot hold a NUL or a lone surrogate.', unreadable);
+
+  const [{ stmt, stmt_len: lengthBeforeSemicolon }] = parseStatements(source);
+  const select = stmt && 'SelectStmt' in stmt ? stmt.SelectStmt : {};
+  const bare = Object.keys(select).every((clause) => BARE_SELECT.includes(clause));
+  if (!select.whereClause || !bare || lengthBeforeSemicolon) throw trailingClause(source);
+  if (text.split(/[([]/, MAX_NESTING + 2).length > MAX_NESTING + 1) checkBrackets(source);
+  return new SyntaxReader(source).read(select.whereClause, 0);
+}
+
+function parseStatements(source: SourceText): RawStmt[] {
+  try {
+    return parseSync(source.statement).stmts ?? [];
+  } catch (error) {
+    if (!hasSqlDetails(error)) throw error;
+    const at = source.fromCharacter(error.sqlDetails?.cursorPosition ?? 0);
+    if (/^(stack depth limit|memory exhausted)/.test(error.message)) throw tooDeep(at);
+    // The parser quotes the token, and an unterminated string is the whole rest of the text.
+    throw new Refusal(
+      error.message.length > 120 ? `${error.message.slice(0, 120)}…` : `${error.message}.`,
+      at,
+    );
+  }
+}
+
+function* tokensOf(source: SourceText): Generator<{ text: string; at: number; depth: number }> {
+  let depth = 0;
+  for (const { text, start } of scanSync(source.statement).tokens) {
+    if (text === '(' || text === '[') depth++;
+    if (text === ')' || text === ']') depth--;
+    yield { text, at: source.fromByte(start), depth };
+  }
+}
+
+/** Parentheses leave no trace in the tree, so the reader cannot count them. */
+function checkBrackets(source: SourceText): void {
+  for (const { at, depth } of tokensOf(source)) if (depth > MAX_NESTING) throw tooDeep(at);
+}
+
+function trailingClause(source: SourceText): Refusal {
+  const rule = 'a filter is exactly one condition';
+  for (const { text, at, depth } of tokensOf(source)) {
+    if (depth > 0 || !CLAUSE.test(text)) continue;
+    const name =
+      text === ';' ? '";" or a second statement' : text.toUpperCase().replace(/GROUP|ORDER/, '$& BY');
+    return new Refusal(`${rule}, so ${name} cannot follow it.`, at);
+  }
+  return new Refusal(`${rule}.`, 0);
+}

@@ -1,0 +1,51 @@
+/** The parser takes only statements. This one has no clause before the condition for the text to add to. */
+const PREFIX = 'SELECT WHERE ';
+const QUOTED_AFTER_QUALIFIER = /(?:(?:"[^"]*")+\s*\.\s*|[\w$\u0080-\uffff]+\s*\.\s*)*(?:u&)?"/iy;
+
+/** A condition, the statement that wraps it, and the way back from places in the one to the other. */
+export class SourceText {
+  readonly statement: string;
+  private readonly indexOfByte?: Uint32Array;
+
+  constructor(readonly text: string) {
+    this.statement = PREFIX + text;
+    if (/[\u0080-\uffff]/.test(text)) this.indexOfByte = indexBytes(text);
+  }
+
+  get bytes(): number {
+    return this.indexOfByte ? this.indexOfByte.length - 1 : this.text.length;
+  }
+
+  /** Nodes and tokens are located in UTF-8 bytes. */
+  fromByte(location: number): number {
+    const offset = Math.max(0, location - PREFIX.length);
+    return this.indexOfByte?.[offset] ?? offset;
+  }
+
+  /** Syntax errors are located in code points. */
+  fromCharacter(position: number): number {
+    return Array.from(this.text)
+      .slice(0, Math.max(0, position - PREFIX.length))
+      .join('').length;
+  }
+
+  /** Whether the last part of the name that starts at `at` is in quotes, which the parse tree does not say. */
+  isQuoted(at: number): boolean {
+    const pattern = new RegExp(QUOTED_AFTER_QUALIFIER);
+    pattern.lastIndex = at;
+    return pattern.test(this.text);
+  }
+}
+
+function indexBytes(text: string): Uint32Array {
+  const indexes = new Uint32Array(text.length * 3 + 1);
+  let offset = 0;
+  for (let index = 0; index < text.length; index++) {
+    indexes[offset] = index;
+    const unit = text.charCodeAt(index);
+    // Each half of a surrogate pair stands for two of its four bytes.
+    offset += unit < 0x80 ? 1 : unit < 0x800 || (unit & 0xf800) === 0xd800 ? 2 : 3;
+  }
+  indexes[offset] = text.length;
+  return indexes.subarray(0, offset + 1);
+}
