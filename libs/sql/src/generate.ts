@@ -86,7 +86,8 @@ class Generator {
       value,
       isNull: node.nullable ? `${value} === null` : undefined,
     });
-    if (node.kind === 'constant') return holding(this.bind(node.value));
+    // The Map of bindings would take -0 for 0.
+    if (node.kind === 'constant') return holding(Object.is(node.value, -0) ? '(-0)' : this.bind(node.value));
     if (node.kind === 'parameter') return holding(this.parameter(node.index));
     if (node.kind === 'local') return this.locals.get(node.id) as Term;
     if (node.kind === 'column' && node.type !== 'json') {

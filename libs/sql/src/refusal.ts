@@ -40,7 +40,7 @@ export function tooDeep(at: number): Refusal {
 }
 
 /** Runs part of an expression ahead of any row, where a failure is the expression's fault. */
-export function refusingFailure<T>(at: number | undefined, compute: () => T): T {
+export function refusingFailure<T>(at: number, compute: () => T): T {
   try {
     return compute();
   } catch (error) {

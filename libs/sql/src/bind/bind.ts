@@ -1,7 +1,8 @@
 import { constant, form, not, parameter, type Expression } from '../expression.js';
-import { Refusal } from '../refusal.js';
+import { Refusal, refusingFailure } from '../refusal.js';
 import type { Syntax, SyntaxOf } from '../syntax.js';
 import { elementOf } from '../types.js';
+import { parsePattern } from '../values/pattern.js';
 import { array, callNamed } from './calls.js';
 import { Coercion, type Operand, type Parameter } from './coercion.js';
 import { comparable, compare, equalsAny, inList, nullifType } from './comparisons.js';
@@ -134,6 +135,9 @@ class Binder {
     const [text, written] = this.all(operands).map((operand) =>
       this.coercion.implicit(operand, 'text', what, at),
     );
+    if (written.kind === 'constant' && written.value !== null) {
+      refusingFailure(at, () => parsePattern(written.value as string));
+    }
     const pattern = callNamed(ignoreCase ? ':lower-pattern' : ':pattern', written);
     return callNamed(ignoreCase ? ':ilike' : ':like', text, pattern);
   }

@@ -4,7 +4,7 @@ import { castId } from '../routines/casts.js';
 import { hasRoutine } from '../routines/catalog.js';
 import type { SyntaxOf } from '../syntax.js';
 import { elementOf, isScalar, widens, type Scalar, type Type } from '../types.js';
-import { parseArray, TEXT_FORMS } from '../values/text-forms.js';
+import { parseArray, textFormOf } from '../values/text-forms.js';
 import { call } from './calls.js';
 
 /** A string, a NULL or a parameter that waits for its context to give it a type. */
@@ -79,7 +79,7 @@ export class Coercion {
     const { text, at } = syntax;
     if (text === null) return constant(type, null);
     const element = elementOf(type);
-    const parse = (): unknown => (element ? parseArray(element, text) : TEXT_FORMS[type as Scalar][0](text));
+    const parse = (): unknown => (element ? parseArray(element, text) : textFormOf(type as Scalar)[0](text));
     return constant(type, refusingFailure(at, parse));
   }
 }

@@ -7,16 +7,11 @@ import { commonType, typeList, type Coercion, type Operand } from './coercion.js
 /** A double tells apart, and keeps in order, all decimals of this many digits. */
 const DOUBLE_DIGITS = 15;
 
-function isShortInteger({ type }: Operand): boolean {
-  return type === 'smallint' || type === 'int';
-}
-
-/** Whether an int compares with it as a double just as it does exactly, which spares a conversion for each row. */
-function comparesAsDouble(operand: Operand): boolean {
-  if (operand.type === 'bigint') return true;
-  return (
-    operand.type === 'numeric' && operand.kind === 'constant' && String(operand.value).length <= DOUBLE_DIGITS
-  );
+/** Whether `int` compares with `other` as a double just as it does exactly, which spares each row a conversion. */
+function comparesAsDouble(int: Operand, other: Operand): boolean {
+  if ((int.type !== 'smallint' && int.type !== 'int') || int.kind !== 'column') return false;
+  if (other.type === 'bigint') return true;
+  return other.type === 'numeric' && other.kind === 'constant' && String(other.value).length <= DOUBLE_DIGITS;
 }
 
 function comparedAs(left: Operand, right: Operand, at: number): Scalar {
@@ -30,8 +25,7 @@ function comparedAs(left: Operand, right: Operand, at: number): Scalar {
 
 /** Both operands, as the one type in which they are compared. */
 export function comparable(coercion: Coercion, left: Operand, right: Operand, at: number): Expression[] {
-  const cheap =
-    (isShortInteger(left) && comparesAsDouble(right)) || (isShortInteger(right) && comparesAsDouble(left));
+  const cheap = comparesAsDouble(left, right) || comparesAsDouble(right, left);
   const type = cheap ? 'double' : comparedAs(left, right, at);
   return [left, right].map((operand) => coercion.implicit(operand, type, 'each side of this comparison', at));
 }

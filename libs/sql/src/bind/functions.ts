@@ -1,9 +1,11 @@
 import { suggest } from '../../../data/src/index.js';
 import { constant, type Expression } from '../expression.js';
-import { Refusal, unsupported } from '../refusal.js';
+import { Refusal, refusingFailure, unsupported } from '../refusal.js';
 import { ROUTINES } from '../routines/catalog.js';
+import type { Routine } from '../routines/routine.js';
 import type { SyntaxOf } from '../syntax.js';
 import { isScalar } from '../types.js';
+import { interval } from '../values/interval.js';
 import { array, call, callNamed } from './calls.js';
 import { typeList, type Coercion, type Operand } from './coercion.js';
 import { resolve } from './overloads.js';
@@ -12,6 +14,7 @@ const VOLATILE =
   /^(now|(clock|statement|transaction)_timestamp|timeofday|current_(date|time|timestamp)|localtime(stamp)?|random(_normal)?|gen_random_uuid|uuidv[47]|(next|curr|set|last)val|pg_sleep)$/;
 const AGGREGATE =
   /^(count|sum|avg|min|max|every|any_value|(bool|bit)_(and|or)|\w+_agg|stddev(_pop|_samp)?|variance|var_(pop|samp))$/;
+const TAKES_FIELD = ['extract', 'date_part', 'date_trunc'];
 
 /** Called before the operands are bound, so that `avg(x)` is refused for what it is, whatever `x` is. */
 export function checkName({ kind, name, at }: SyntaxOf<'function' | 'operator'>): void {
@@ -34,6 +37,9 @@ export function bindCall(
 ): Expression {
   if (name === 'concat' && given.length > 0) return join(coercion, constant('text', ''), given, at);
   if (name === 'concat_ws' && given.length > 1) return join(coercion, given[0], given.slice(1), at);
+  if (name === 'substring' && given.length > 1 && given.slice(1).every(isString)) {
+    throw unsupported('substring() with a pattern', at);
+  }
   const operands = name === '||' ? textForConcatenation(coercion, given, at) : given;
   const signatures = ROUTINES.filter((routine) => routine.name === name);
   const types = operands.map(({ type }) => type);
@@ -51,7 +57,18 @@ export function bindCall(
   const converted = operands.map((operand, n) =>
     coercion.implicit(operand, takes[n], `an operand of ${name}`, at),
   );
+  checkField(found[0], converted[0], at);
   return call(id, converted);
+}
+
+function isString(operand: Operand): boolean {
+  return operand.kind === 'untyped' ? operand.syntax.kind === 'literal' : operand.type === 'text';
+}
+
+/** Tries a field's name on a zero value, so that a misspelt one is refused now and does not fail on every row. */
+function checkField({ name, takes, run }: Routine, field: Expression, at: number): void {
+  if (!TAKES_FIELD.includes(name) || field.kind !== 'constant' || field.value === null) return;
+  refusingFailure(at, () => run(field.value, takes[1] === 'interval' ? interval(0, 0, 0n) : 0));
 }
 
 /** Beside a text, `||` takes any scalar. Beside an untyped operand too, unless the type has a `||` of its own. */

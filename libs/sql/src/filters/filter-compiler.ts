@@ -75,5 +75,5 @@ export class FilterCompiler {
 function instantiate({ program, converters, slots }: Template, values: readonly unknown[]): Filter {
   const parameters = converters.map((convert, index) => convert(values[index]));
   // `map` allocates the exact length, where `push` would leave each subscriber room to grow.
-  return { program, args: refusingFailure(undefined, () => slots.map((slot) => slot(parameters))) };
+  return { program, args: refusingFailure(0, () => slots.map((slot) => slot(parameters))) };
 }

@@ -26,7 +26,8 @@ export function parseCondition(text: string): Syntax {
   const [{ stmt, stmt_len: lengthBeforeSemicolon }] = parseStatements(source);
   const select = stmt && 'SelectStmt' in stmt ? stmt.SelectStmt : {};
   const bare = Object.keys(select).every((clause) => BARE_SELECT.includes(clause));
-  if (!select.whereClause || !bare || lengthBeforeSemicolon) throw trailingClause(source);
+  if (!select.whereClause || !bare || lengthBeforeSemicolon || isForReadOnly(source))
+    throw trailingClause(source);
   if (text.split(/[([]/, MAX_NESTING + 2).length > MAX_NESTING + 1) checkBrackets(source);
   return new SyntaxReader(source).read(select.whereClause, 0);
 }
@@ -58,6 +59,13 @@ function* tokensOf(source: SourceText): Generator<{ text: string; at: number; de
 /** Parentheses leave no trace in the tree, so the reader cannot count them. */
 function checkBrackets(source: SourceText): void {
   for (const { at, depth } of tokensOf(source)) if (depth > MAX_NESTING) throw tooDeep(at);
+}
+
+/** The one clause that leaves no trace in the tree. */
+function isForReadOnly(source: SourceText): boolean {
+  if (!/\bonly\b/i.test(source.text)) return false;
+  const words = Array.from(tokensOf(source), ({ text }) => text).filter((text) => !/^(--|\/\*)/.test(text));
+  return words.slice(-3).join(' ').toLowerCase() === 'for read only';
 }
 
 function trailingClause(source: SourceText): Refusal {

@@ -1,6 +1,6 @@
 /** The parser takes only statements. This one has no clause before the condition for the text to add to. */
 const PREFIX = 'SELECT WHERE ';
-const QUOTED_AFTER_QUALIFIER = /(?:(?:"[^"]*")+\s*\.\s*|[\w$\u0080-\uffff]+\s*\.\s*)*(?:u&)?"/iy;
+const ENDS_QUOTED = /(?:(?:"[^"]*")+\s*\.\s*|[\w$\u0080-\uffff]+\s*\.\s*)*(?:u&)?(?:"[^"]*")+(?!"|\s*\.)/iy;
 
 /** A condition, the statement that wraps it, and the way back from places in the one to the other. */
 export class SourceText {
@@ -31,7 +31,7 @@ export class SourceText {
 
   /** Whether the last part of the name that starts at `at` is in quotes, which the parse tree does not say. */
   isQuoted(at: number): boolean {
-    const pattern = new RegExp(QUOTED_AFTER_QUALIFIER);
+    const pattern = new RegExp(ENDS_QUOTED);
     pattern.lastIndex = at;
     return pattern.test(this.text);
   }

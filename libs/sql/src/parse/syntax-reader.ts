@@ -124,7 +124,7 @@ export class SyntaxReader {
           : { kind: 'operator', at, name, operands };
       case 'AEXPR_OP_ANY':
       case 'AEXPR_OP_ALL': {
-        const written = `${name} ${kind.slice(-3)}`;
+        const written = `${name.includes('~~') ? 'LIKE' : name} ${kind.slice(-3)}`;
         if (written !== '= ANY' && written !== '<> ALL') throw unsupported(written, at);
         return negated({ kind: 'any', at, operands }, name === '<>');
       }

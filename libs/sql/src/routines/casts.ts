@@ -5,7 +5,7 @@ import { checkFloat, parseFloating, reliableDigits, roundHalfEven, type Float } 
 import { checkBigint, checkInt, checkSmallint } from '../values/integer.js';
 import { formatJson, kindOf } from '../values/json.js';
 import { fit, round } from '../values/numeric.js';
-import { parseArray, TEXT_FORMS } from '../values/text-forms.js';
+import { parseArray, textFormOf } from '../values/text-forms.js';
 import { startOfDay } from '../values/timestamp.js';
 import { define, routineId, type Routine } from './routine.js';
 
@@ -81,8 +81,8 @@ const SCALAR_CASTS: readonly Routine[] = [
     NUMBERS.filter((to) => to !== from).map((to) => cast(from, to, numberCast(from, to))),
   ),
   ...SCALARS.filter((type) => type !== 'text').flatMap((type) => {
-    const [parse, format] = TEXT_FORMS[type];
-    return [cast('text', type, parse), cast(type, 'text', format as (value: unknown) => string)];
+    const [parse, format] = textFormOf(type);
+    return [cast('text', type, parse), cast(type, 'text', format)];
   }),
   ...NUMBERS.map((to) => fromJson(to, 'number', to === 'numeric' ? String : numberCast('numeric', to))),
   fromJson('boolean', 'boolean', (text) => text === 'true'),

@@ -1,3 +1,4 @@
+import { toDecimal } from '../../../data/src/decimal.js';
 import { invalidInput, outOfRange } from './failure.js';
 
 export type Float = 'real' | 'double';
@@ -35,7 +36,7 @@ export function parseFloating(type: Float, text: string): number {
 function toDigits(value: number, digits: number): string {
   const [mantissa, exponent] = value.toExponential(digits + 30).split('e');
   const tie = /^(.*[02468]\.?)50{30}$/.exec(mantissa);
-  return tie ? `${tie[1]}e${exponent}` : value.toExponential(digits - 1);
+  return tie ? `${tie[1].replace(/\.$/, '')}e${exponent}` : value.toExponential(digits - 1);
 }
 
 /** The digits that a cast to numeric keeps. */
@@ -43,18 +44,30 @@ export function reliableDigits(type: Float, value: number): string {
   return toDigits(value, DIGITS[type]);
 }
 
-function shortestReal(value: number): number {
+/** Whether a decimal lies exactly halfway from `value` to the next float. Only a large whole one can. */
+function isHalfway(decimal: string, value: number, narrow: (value: number) => number): boolean {
+  if (Math.abs(value) < 2 ** 24 || !Number.isInteger(value)) return false;
+  const [whole, fraction] = (toDecimal(decimal) as string).split('.');
+  const beyond = 2n * BigInt(whole) - BigInt(value);
+  const next = narrow(Number(beyond));
+  return !fraction && next !== value && Number.isFinite(next) && BigInt(next) === beyond;
+}
+
+/** The fewest digits that read back as the value. Unlike JavaScript, Postgres does not rely on how a tie is read. */
+function shortest(type: Float, value: number): string {
+  const narrow = type === 'real' ? Math.fround : Number;
+  if (type === 'double' && !isHalfway(String(value), value, narrow)) return value.toExponential();
   for (let digits = 1; ; digits++) {
-    const candidate = Number(toDigits(value, digits));
-    if (Math.fround(candidate) === value) return candidate;
+    const decimal = toDigits(value, digits);
+    if (narrow(Number(decimal)) === value && !isHalfway(decimal, value, narrow)) return decimal;
   }
 }
 
 export function formatFloat(type: Float, value: number): string {
   if (!Number.isFinite(value)) return String(value);
   if (value === 0) return Object.is(value, -0) ? '-0' : '0';
-  const shortest = type === 'real' ? shortestReal(value) : value;
-  const [mantissa, exponent] = shortest.toExponential().split('e');
-  if (Number(exponent) >= -4 && Number(exponent) < DIGITS[type]) return String(shortest);
+  const decimal = shortest(type, value);
+  const [mantissa, exponent] = decimal.split('e');
+  if (Number(exponent) >= -4 && Number(exponent) < DIGITS[type]) return String(Number(decimal));
   return `${mantissa}e${exponent[0]}${exponent.slice(1).padStart(2, '0')}`;
 }

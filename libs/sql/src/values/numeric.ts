@@ -19,15 +19,15 @@ function pointOf(value: string): number {
   return point < 0 ? value.length : point;
 }
 
-function scaleOf(value: string): number {
+export function scaleOf(value: string): number {
   return Math.max(0, value.length - pointOf(value) - 1);
 }
 
-function tenTo(power: number): bigint {
+export function tenTo(power: number): bigint {
   return 10n ** BigInt(power);
 }
 
-function unitsOf(value: string, scale = scaleOf(value)): bigint {
+export function unitsOf(value: string, scale = scaleOf(value)): bigint {
   return BigInt(value.replace('.', '')) * tenTo(scale - scaleOf(value));
 }
 

@@ -22,8 +22,7 @@ function parseUuid(text: string): string {
   return bare.replaceAll('-', '').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
 }
 
-/** How each type is read from a literal or a text, and cast to one. */
-export const TEXT_FORMS: { readonly [T in Scalar]: TextForm<ValueOf<T>> } = {
+const TEXT_FORMS: { readonly [T in Scalar]: TextForm<ValueOf<T>> } = {
   boolean: [parseBoolean, String],
   smallint: [(text) => checkSmallint(Number(parseInteger(text, 'smallint'))), String],
   int: [(text) => checkInt(Number(parseInteger(text, 'int'))), String],
@@ -39,6 +38,11 @@ export const TEXT_FORMS: { readonly [T in Scalar]: TextForm<ValueOf<T>> } = {
   date: [(text) => parseTime('date', text), (time) => formatTime('date', time)],
   interval: [parseInterval, formatInterval],
 };
+
+/** How a type is read from a literal or a text, and cast to one. */
+export function textFormOf(type: Scalar): TextForm<unknown> {
+  return TEXT_FORMS[type] as TextForm<unknown>;
+}
 
 const ELEMENT = /\s*(?:"((?:[^"\\]|\\[^])*)"\s*|([^\s"\\,{}][^"\\,{}]*)),/gy;
 
