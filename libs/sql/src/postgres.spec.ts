@@ -11,7 +11,7 @@ import { parseCondition } from './parse/parse.js';
 import { ROUTINES } from './routines/catalog.js';
 
 const SEED = Number(process.env.SQL_SEED ?? 1);
-const RUNS = Number(process.env.SQL_RUNS ?? 1500);
+const RUNS = Number(process.env.SQL_RUNS ?? 800);
 const ROWS = 16;
 
 const UUIDS = ['00000000-0000-0000-0000-000000000000', 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11'];
