@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { describe, expect, it } from '@jest/globals';
-import { defineSource, workerSource } from 'nestjs-ringside';
+import { defineSource, RingsideError, workerSource } from 'nestjs-ringside';
 import {
   ALL_EVENTS,
   boot,
@@ -43,6 +43,9 @@ describe('a worker source', () => {
       { how: 'exit', code: 7 },
       { code: 'WORKER_EXITED', message: expect.stringContaining('code 7') },
     ],
+    [{ how: 'throw a DOMException' }, { name: 'TimeoutError', message: 'too late' }],
+    [{ how: 'uncaught DOMException' }, { name: 'TimeoutError', message: 'too late' }],
+    [{ how: 'unawaited' }, { code: 'INVALID_ROW' }],
     [{ how: 'exit', code: 0 }, { code: 'WORKER_EXITED' }],
   ])('goes into error with the real cause, and still delivers what it committed: %j', async (data, cause) => {
     const { ringside, events, logs } = await run(numbers, script(numbers, 'dies', data));
@@ -65,6 +68,25 @@ describe('a worker source', () => {
       healthy: true,
       sources: [{ state: 'stopped' }],
     });
+  });
+
+  it.each(['throwsAtAbort', 'subscribesAtAbort'])('stops cleanly when it %s', async (name) => {
+    const { app, ringside, logs } = await run(numbers, script(numbers, name));
+    await until(() => ringside.status().sources[0].state === 'running');
+    await app.close();
+    expect([ringside.status().sources[0].state, logs]).toEqual(['stopped', []]);
+  });
+
+  it.each([true, false])('can push to a full table only if its deletes emptied it: %s', async (empties) => {
+    const { ringside, events } = await run(keyed, script(keyed, 'refills', { empties }), {
+      maxStateBytes: 1000,
+    });
+    await finished(ringside);
+    const { error } = ringside.status().sources[0];
+    expect([error?.code, error instanceof RingsideError]).toEqual(
+      empties ? [undefined, false] : ['STATE_FULL', true],
+    );
+    expect(events.at(-1).row.n).toBe(empties ? 100 : 99);
   });
 
   it('has every write call', async () => {
@@ -248,4 +270,59 @@ describe('a connector', () => {
     await app.close();
     expect(ns(events)).toEqual(range(3));
   });
+});
+
+describe('connectors that wait for room', () => {
+  const pushing = (source, rows) => ({
+    sources: [source],
+    async run({ sources }) {
+      for (const row of rows) await sources[0].push(row);
+    },
+  });
+
+  it('are not turned away for what others have put in line', async () => {
+    const texts = defineSource('texts', { columns: { text: 'text' } });
+    const rows = range(4).map(() => ({ text: 'x'.repeat(2 ** 21) }));
+    let channel;
+    const { ringside } = await bootSource(
+      texts,
+      { connectors: [pushing(texts, rows), pushing(texts, rows)], maxBytes: 2 ** 20 },
+      ({ subs }) => (channel = subs.subscribe(texts)),
+    );
+    await until(() => ringside.metrics().topics[0].waitingWrites === 2);
+    for (const sequence of range(8, 1)) expect((await channel.recv()).sequence).toBe(sequence);
+    expect(ringside.status().healthy).toBe(true);
+  });
+
+  it('do not keep settled() from timing out', async () => {
+    const { ringside } = await bootSource(
+      numbers,
+      {
+        connectors: [pushing(numbers, numbered(9))],
+        capacity: 2,
+        slowSubscriberTimeout: 30,
+        shutdownTimeout: 20,
+      },
+      ({ subs }) => subs.onChange(numbers, () => new Promise(() => undefined), { name: 'stuck' }),
+    );
+    await until(() => ringside.metrics().topics[0].waitingWrites === 1);
+    await expect(ringside.settled()).rejects.toMatchObject({ details: { subscriber: 'stuck' } });
+  });
+});
+
+it('refuses a transaction that ends after the app has closed', async () => {
+  let end, outcome;
+  const connector = {
+    sources: [numbers],
+    run({ transaction }) {
+      outcome = transaction((tx) => {
+        tx.push(numbers, { n: 1 });
+        return new Promise((resolve) => (end = resolve));
+      }, 'offset');
+    },
+  };
+  const { app } = await run(numbers, connector);
+  await app.close();
+  end();
+  await expect(outcome).rejects.toMatchObject({ code: 'CLOSED' });
 });

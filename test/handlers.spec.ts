@@ -18,7 +18,7 @@ import { WsAdapter } from '@nestjs/platform-ws';
 import { WebSocketGateway } from '@nestjs/websockets';
 import { defineSource, InjectSource, OnChange, RingsideServer } from 'nestjs-ringside';
 import { EMPTY, map, tap, timer } from 'rxjs';
-import { create, numbered, range } from './app.js';
+import { boot, create, numbered, range } from './app.js';
 
 const numbers = defineSource('numbers', { columns: { n: 'int' } });
 const others = defineSource('others', { columns: { n: 'int' } });
@@ -310,4 +310,45 @@ describe.each(['without a transport', 'with the transport'])('@OnChange %s', (mo
       );
     },
   );
+});
+
+describe('a handler that could not run as written', () => {
+  const deny = { canActivate: () => false };
+  const wrapped = (_target, _key, { value }) => ({ value: (...args) => value(...args) });
+  class Plain {
+    @OnChange(numbers)
+    @UseGuards(deny)
+    handle() {}
+  }
+  class NoPayload {
+    @OnChange(numbers)
+    handle(change, @Ctx() context) {
+      seen.push(change, context);
+    }
+  }
+  class Wrapped {
+    @wrapped
+    @OnChange(numbers)
+    @UseGuards(deny)
+    handle() {}
+  }
+
+  it.each([
+    [{ provide: Plain, useClass: Plain, scope: Scope.TRANSIENT }, /Plain.handle: a transient provider/],
+    [
+      { provide: Plain, useFactory: () => new Plain(), scope: Scope.REQUEST },
+      /Plain.handle.*a factory makes/,
+    ],
+    [NoPayload, /NoPayload.handle.*Give it @Payload/],
+    [Wrapped, /Wrapped.handle: a decorator replaced the method/],
+  ])('fails the boot (%#)', async (provider, message) => {
+    await expect(boot({ sources: [numbers] }, { providers: [provider] })).rejects.toThrow(message);
+  });
+
+  it('is not inherited by an override, which would run without its guard', async () => {
+    class Override extends Plain {
+      handle() {}
+    }
+    expect((await boot({ sources: [numbers] }, { providers: [Override] })).registry.size).toBe(0);
+  });
 });

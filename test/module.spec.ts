@@ -79,15 +79,26 @@ describe('registration', () => {
     expect(capacityOf(made, others)).toBe(5);
   });
 
-  it('starts the connectors of a lazily loaded feature', async () => {
-    const { app, ringside, subs } = await boot({});
+  it('binds the handlers of a lazily loaded module once, and then starts its connectors', async () => {
+    const { app, ringside } = await boot({});
     const feature = RingsideModule.forFeature({
       sources: [numbers],
       connectors: [script(numbers, 'count', { count: 2 })],
     });
-    await app.get(LazyModuleLoader).load(() => moduleOf({ imports: [feature] }));
+    const lazy = moduleOf({ imports: [feature, moduleOf({ providers: [Recorder] })] });
+    await Promise.all(range(2).map(() => app.get(LazyModuleLoader).load(() => lazy)));
     await finished(ringside);
-    expect((await subs.snapshot(numbers)).rows).toEqual(numbered(2));
+    expect(seen).toEqual([0, 1]);
+  });
+
+  it('lets a module pass a feature on by exporting RingsideModule', async () => {
+    const shared = moduleOf({
+      imports: [RingsideModule.forFeature({ sources: [numbers] })],
+      exports: [RingsideModule],
+    });
+    const user = { provide: 'name', useFactory: ({ name }) => name, inject: [getSourceToken(numbers)] };
+    const { app } = await boot({}, { imports: [shared], providers: [user] });
+    expect(app.get('name')).toBe('numbers');
   });
 
   it.each([
@@ -106,6 +117,8 @@ describe('registration', () => {
       () => [RingsideModule.forRoot({ connectors: [script(numbers, 'quiet')] })],
       /connector "numbers": unknown topic/,
     ],
+    [() => [RingsideModule], /needs RingsideModule.forRoot\(\)/],
+    [() => [RingsideModule.forRootAsync({ useFactory: () => 5 })], /must be an object, not 5/],
     [() => [RingsideModule.forRoot(), RingsideModule.forRoot()], /imported more than once/],
     [() => [RingsideModule.forFeature({ sources: [numbers] })], /needs RingsideModule.forRoot\(\)/],
     [

@@ -1,6 +1,6 @@
 import { beforeEach, describe, expect, it } from '@jest/globals';
 import { Controller, Injectable } from '@nestjs/common';
-import { APP_GUARD } from '@nestjs/core';
+import { APP_GUARD, NestFactory } from '@nestjs/core';
 import {
   ClientProxyFactory,
   Ctx,
@@ -20,7 +20,7 @@ import {
   RingsideServer,
 } from 'nestjs-ringside';
 import { firstValueFrom, lastValueFrom, of, take, toArray } from 'rxjs';
-import { boot, create, ns, numbered, until } from './app.js';
+import { boot, create, moduleOf, ns, numbered, until } from './app.js';
 
 const numbers = defineSource('numbers', { columns: { n: 'int' } });
 const options = { sources: [numbers] };
@@ -212,4 +212,48 @@ describe('RingsideClient', () => {
     await until(() => logs.length > 0);
     expect(logs).toEqual([expect.stringMatching(/emit\(\) failed.*Did you mean "numbers"/)]);
   });
+});
+
+it('takes a definition as a pattern, extras as options, and a request without data', async () => {
+  @Controller()
+  class ByDefinition {
+    @OnChange(numbers)
+    @EventPattern(numbers)
+    both({ sequence }) {
+      seen.push(sequence);
+    }
+    @EventPattern(numbers, RINGSIDE_TRANSPORT, { batch: true })
+    batched(batch) {
+      seen.push(batch.rows());
+    }
+    @MessagePattern('ping')
+    ping() {
+      return 'pong';
+    }
+  }
+  const { app, ringside } = await hybrid({ controllers: [ByDefinition] });
+  await ringside.source(numbers).push(numbered(2));
+  await ringside.settled();
+  expect(seen).toEqual([1, 2, numbered(2)]);
+  expect(await lastValueFrom(app.get(RingsideClient).send('ping'))).toBe('pong');
+});
+
+it.each([
+  [false, /Handlers.event will get nothing until you call app.connectMicroservice/],
+  [true, /Handlers.changed, Handlers.event will get nothing until you call app.startAllMicroservices/],
+])('warns of handlers whose transport never starts (connected: %s)', async (connected, message) => {
+  const { app, logs } = await create({ ...options, slowSubscriberTimeout: 5 }, { controllers: [Handlers] });
+  if (connected) app.connectMicroservice({ strategy: new RingsideServer() }, { deferInitialization: true });
+  await app.init();
+  await until(() => logs.length > 0);
+  expect(logs).toEqual([expect.stringMatching(message)]);
+});
+
+it('refuses to listen in an app without the module', async () => {
+  const app = await NestFactory.createMicroservice(moduleOf({}), {
+    strategy: new RingsideServer(),
+    logger: false,
+  });
+  await expect(app.listen()).rejects.toThrow(/needs RingsideModule.forRoot/);
+  await app.close();
 });

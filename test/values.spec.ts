@@ -1,5 +1,14 @@
 import { describe, expect, it } from '@jest/globals';
-import { Table, tableFromArrays, tableFromIPC, tableToIPC } from 'apache-arrow';
+import {
+  makeData,
+  makeVector,
+  Table,
+  tableFromArrays,
+  tableFromIPC,
+  tableToIPC,
+  TimeSecond,
+  TimestampMicrosecond,
+} from 'apache-arrow';
 import fc from 'fast-check';
 import { defineSource, json } from 'nestjs-ringside';
 import { bootSource, collect, drain, finished, range, script } from './app.js';
@@ -218,5 +227,38 @@ describe('nobody else sees', () => {
       change.row.n === n && change.sequence === n + 1 && (change.before?.n ?? -1) === n - 1 && !change.n;
     expect(crowd.map((events) => events.filter(intact).length)).toEqual(crowd.map(() => 6000));
     expect(Object.isFrozen(crowd[0][0].row)).toBe(true);
+  });
+});
+
+describe('a value that would change on the way', () => {
+  const loose = defineSource('loose', { columns: { j: 'json?', t: 'timestamp?', d: 'date?' } });
+
+  it.each([
+    [new Map([['j', 1]]), /a row is an object, not a Map/],
+    [Promise.resolve({}), /not a Promise/],
+    [{ j: [undefined] }, /column "j"/],
+    [{ j: { at: new Date(NaN) } }, /column "j"/],
+    [{ j: { toJSON: () => NaN } }, /column "j"/],
+  ])('is refused (%#)', async (row, message) => {
+    await expect((await bootSource(loose)).source.push(row)).rejects.toThrow(message);
+  });
+
+  it.each([
+    [new TimestampMicrosecond(), BigInt64Array.of(0n, 2n ** 63n - 1n), /row 1, column "t"/],
+    [new TimeSecond(), Int32Array.of(5), /is no point in time/],
+  ])('is refused in an Arrow %s', async (type, data, message) => {
+    const table = new Table({ t: makeVector(makeData({ type, data, length: data.length })) });
+    await expect((await bootSource(loose)).source.pushArrow(table)).rejects.toThrow(message);
+  });
+
+  it('does not include the last microsecond of the year 9999, which stays in its day', async () => {
+    const { source, subs } = await bootSource(loose);
+    const end = '9999-12-31T23:59:59.999999Z';
+    await source.push({ t: end, d: end });
+    const [{ t, d }] = (await subs.snapshot(loose)).rows;
+    expect([t, d].map((time) => new Date(time).toISOString())).toEqual([
+      '9999-12-31T23:59:59.999Z',
+      '9999-12-31T00:00:00.000Z',
+    ]);
   });
 });

@@ -1,3 +1,4 @@
+import assert from 'node:assert';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isIntact, rowOf } from './rows.js';
@@ -76,8 +77,11 @@ const scripts = {
   async dies(source, { data }) {
     for (let n = 0; n < 1000; n++) while (!source.tryPush({ n }));
     if (data.how === 'exit') process.exit(data.code);
-    const error = Object.assign(new TypeError('the feed broke'), { code: 'E_FEED' });
-    if (data.how === 'throw') throw error;
+    if (data.how === 'unawaited') return void source.push({ n: 'x' });
+    const error = data.how.endsWith('DOMException')
+      ? new DOMException('too late', 'TimeoutError')
+      : Object.assign(new TypeError('the feed broke'), { code: 'E_FEED' });
+    if (data.how.startsWith('throw')) throw error;
     setTimeout(() => {
       throw error;
     });
@@ -97,6 +101,27 @@ const scripts = {
 
   async quiet(_source, { signal }) {
     await aborted(signal);
+  },
+
+  async throwsAtAbort(_source, { signal }) {
+    await aborted(signal);
+    signal.throwIfAborted();
+  },
+
+  async subscribesAtAbort(source, { signal, subscribe }) {
+    await aborted(signal);
+    for await (const change of await subscribe(source.name)) void change;
+  },
+
+  /** Fills the table, empties it if asked to, and pushes once more. */
+  async refills(source, { data }) {
+    const keys = Array.from({ length: 100 }, (_, n) => ({ n }));
+    await source.push(keys);
+    await assert.rejects(async () => {
+      for (;;) await source.push(keys[0]);
+    }, /maxStateBytes/);
+    await source.delete(data.empties ? keys : { n: -1 });
+    await source.push({ n: 100 });
   },
 
   async deaf() {

@@ -15,6 +15,7 @@ import { LocalRunner } from './connectors/local-runner.js';
 import type { Runner } from './connectors/runner.js';
 import { WorkerRunner } from './connectors/worker-runner.js';
 import { SOURCES_RULE, type Feature, type Root } from './module-options.js';
+import { DEFAULT_SETTINGS } from './settings.js';
 import { markOf, whenPassed } from './settling.js';
 import { Shutdown } from './shutdown.js';
 import { StartupHold } from './startup-hold.js';
@@ -24,7 +25,8 @@ import { closedSource, LocalSequencer } from './write/local.js';
 
 /**
  * One app's Ringside, without Nest. Its life is `add` for each module, `prepare`, `holdHandler` for each handler,
- * `handlersBound`, `start`, and then the three steps of closing. Writes are taken from the first moment to the last.
+ * `handlersBound` and `start`, all that again for each lazily loaded module, and then the three steps of closing.
+ * Writes are taken from the first moment to the last.
  */
 export class Engine {
   readonly lifecycle = new Lifecycle();
@@ -37,26 +39,30 @@ export class Engine {
   private readonly shutdown: Shutdown;
   private readonly runners: Runner[] = [];
   private readonly unprepared: Feature[] = [];
-  private holds: Map<Entry, StartupHold> | undefined = new Map();
+  private readonly holds = new Map<Entry, StartupHold>();
+  private stopping?: Promise<void>;
 
   constructor(
     private readonly root: Root,
-    private readonly logger: Logger,
+    readonly logger: Logger,
   ) {
     this.catalog = new Catalog(root, this.scheduler, this.sequencer);
     this.registry = new Registry(logger);
     this.subscriptions = new Subscriptions(this.catalog, this.registry, this.scheduler);
     this.dispatcher = new Dispatcher(root.dispatcher, () => this.scheduler.runReady());
     this.shutdown = new Shutdown(root.shutdownTimeout, this.catalog, this.registry);
-    this.register(root);
+    this.add(root);
   }
 
-  /** A module that is loaded lazily, once the app has started, starts at once. */
-  async add(feature: Feature): Promise<void> {
-    this.register(feature);
-    if (this.holds) return;
-    await this.prepare();
-    if (this.lifecycle.state === 'running') this.start();
+  /** The app's own `slowSubscriberTimeout`. */
+  get patience(): number {
+    return this.root.settings.slowSubscriberTimeout ?? DEFAULT_SETTINGS.slowSubscriberTimeout;
+  }
+
+  /** Its new sources keep all that is written to them until `handlersBound`. */
+  add(feature: Feature): void {
+    for (const definition of feature.sources) this.declare(definition, feature);
+    this.unprepared.push(feature);
   }
 
   /** Resolves the schemas and connectors of the modules added so far. What is wrong with them is thrown here. */
@@ -85,13 +91,13 @@ export class Engine {
     call: (item: Item) => unknown,
   ): CallbackSubscriber {
     const entry = this.catalog.find(topic, name);
-    const heldAt = this.holds?.get(entry)?.cursor ?? 'now';
+    const heldAt = this.holds.get(entry)?.cursor ?? 'now';
     return this.registry.callback({ topic: entry.topic, options, owner: name, name, heldAt }, call);
   }
 
   handlersBound(): void {
-    for (const hold of this.holds?.values() ?? []) hold.release();
-    this.holds = undefined;
+    for (const hold of this.holds.values()) hold.release();
+    this.holds.clear();
   }
 
   /** Starts the connectors that have been prepared. */
@@ -101,10 +107,9 @@ export class Engine {
   }
 
   /** Closing, step 1: stops the connectors and delivers what they wrote. */
-  async stop(): Promise<void> {
-    if (!this.lifecycle.moveTo('stopping')) return;
-    await this.shutdown.stopConnectors(this.runners);
-    await this.shutdown.drain();
+  stop(): Promise<void> {
+    this.lifecycle.moveTo('stopping');
+    return (this.stopping ??= this.shutdown.stopConnectors(this.runners).then(() => this.shutdown.drain()));
   }
 
   /** Step 2: completes channels and Observables. */
@@ -130,7 +135,7 @@ export class Engine {
 
   async settled(): Promise<void> {
     const entries = this.catalog.all;
-    await Promise.all([this.dispatcher.caughtUp(), ...entries.map(({ gate }) => gate.flushed())]);
+    await Promise.all([this.dispatcher.caughtUp(), ...entries.map(({ gate }) => gate.flushedInTime())]);
     await Promise.all(
       entries.map(({ topic }) => whenPassed(markOf(topic), topic.settings.slowSubscriberTimeout)),
     );
@@ -157,14 +162,9 @@ export class Engine {
     return { dispatcher: this.dispatcher.metrics(), topics: this.catalog.all.map(topicMetrics) };
   }
 
-  private register(feature: Feature): void {
-    for (const definition of feature.sources) this.declare(definition, feature);
-    this.unprepared.push(feature);
-  }
-
   private declare(definition: SourceDefinition, feature: Feature): void {
     const entry = this.catalog.declare(definition, feature);
-    if (entry) this.holds?.set(entry, new StartupHold(entry.topic));
+    if (entry) this.holds.set(entry, new StartupHold(entry.topic));
   }
 
   private async describe(feature: Feature): Promise<string[]> {

@@ -4,6 +4,7 @@ export {
   isDefinition,
   parseOptions,
   RingsideError,
+  record,
   suggest,
   toError,
   topicName,
@@ -27,5 +28,13 @@ export {
 export type { DispatcherMetrics } from '../../threads/src/index.js';
 export { Engine } from './engine.js';
 export * from './module-options.js';
-export type { RingsideMetrics, RingsideStatus } from './status.js';
+export type { TopicSettings } from './settings.js';
+export type { ComponentState } from './component.js';
+export type {
+  ConnectorStatus,
+  RingsideMetrics,
+  RingsideStatus,
+  SourceStatus,
+  TopicMetrics,
+} from './status.js';
 export { Source } from './write/source.js';

@@ -44,7 +44,9 @@ export class Inlet<Target extends { readonly topic: Topic }> {
   private grant(topic: Topic, id: number): void {
     const slot = this.reader.slots[id];
     const { rows, bytes } = topic.feed.room();
+    const wasFull = (slot.flags & STATE_FULL) !== 0;
     slot.setFlag(STATE_FULL, topic.stateIsFull);
-    if (slot.grant(rows, bytes)) this.reader.doorbell.ring();
+    const vouched = (wasFull || topic.stateIsFull) && slot.vouchForFlags();
+    if (slot.grant(rows, bytes) || vouched || wasFull !== topic.stateIsFull) this.reader.doorbell.ring();
   }
 }

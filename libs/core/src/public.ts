@@ -7,6 +7,7 @@ export type {
   ChangeEvent,
   ColumnsOf,
   Delete,
+  ErrorCode,
   InputOf,
   Insert,
   JsonColumn,
@@ -22,6 +23,7 @@ export type {
   SubscribeOptions,
   Subscription,
   SubscriptionMetrics,
+  SubscriptionState,
 } from '../../delivery/src/index.js';
 export { workerSource } from './connectors/connector.js';
 export type { Connector, ConnectorContext, WorkerConnector } from './connectors/connector.js';

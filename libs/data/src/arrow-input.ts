@@ -1,7 +1,7 @@
 import type { Field, Vector } from 'apache-arrow';
 import { badWrite, unknownColumn } from './bad-row.js';
 import { formatDecimal } from './decimal.js';
-import { preview } from './errors.js';
+import { preview, toError } from './errors.js';
 import type { Column, Schema } from './schema.js';
 
 // Type ids of the Arrow format. Reading by id spares a writer from loading Arrow, and works with any copy of it.
@@ -10,6 +10,8 @@ const FLOAT = 3;
 const UTF8 = 5;
 const DECIMAL = 7;
 const LARGE_UTF8 = 20;
+/** Time of day, interval and duration. Arrow reads them as bare numbers, which would pass for epoch milliseconds. */
+const SPANS = [9, 11, 18];
 const HALF_PRECISION = 0;
 
 interface ArrowType {
@@ -58,8 +60,19 @@ function readColumn(schema: Schema, column: Column, vector: Vector): ArrayLike<u
     const values = vector.toArray() as ArrayLike<unknown>;
     if (typeof values[0] === 'number' || column.type.name === 'bigint') return values;
   }
-  const read = valueReader(schema, column, type.dictionary ?? type);
-  return Array.from(vector as Iterable<unknown>, (value, row) => (value === null ? null : read(value, row)));
+  const valueType = type.dictionary ?? type;
+  if (SPANS.includes(valueType.typeId) && ['timestamp', 'date'].includes(column.type.name)) {
+    throw badWrite(schema, { column: column.name }, `an Arrow ${String(vector.type)} is no point in time.`);
+  }
+  const values: unknown[] = [];
+  try {
+    for (const value of vector as Iterable<unknown>) values.push(value);
+  } catch (error) {
+    const place = { row: values.length, column: column.name };
+    throw badWrite(schema, place, `Arrow cannot read the value: ${toError(error).message}`);
+  }
+  const read = valueReader(schema, column, valueType);
+  return values.map((value, row) => (value === null ? null : read(value, row)));
 }
 
 /** The columns of an Arrow RecordBatch or Table, as `pushColumns` takes them. */

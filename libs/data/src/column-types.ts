@@ -52,12 +52,15 @@ function toBigint(value: unknown): bigint | undefined {
 }
 
 /** `JSON.stringify` would turn these into `{}` or `null` without a word. */
-function survivesJson(value: unknown, depth: number): boolean {
+function survivesJson(given: unknown, depth: number): boolean {
+  if (tagOf(given) === 'Date') return !Number.isNaN((given as Date).getTime());
+  const convertible = given as { toJSON?: () => unknown } | null | undefined;
+  const value = typeof convertible?.toJSON === 'function' ? convertible.toJSON() : given;
   if (typeof value === 'number') return Number.isFinite(value);
   if (typeof value !== 'object' || value === null)
     return typeof value !== 'function' && typeof value !== 'symbol';
-  if (typeof (value as { toJSON?: unknown }).toJSON === 'function') return true;
-  if (depth >= MAX_NESTING || !(Array.isArray(value) || tagOf(value) === 'Object')) return false;
+  if (depth >= MAX_NESTING) return false;
+  if (Array.isArray(value) ? value.includes(undefined) : tagOf(value) !== 'Object') return false;
   return Object.values(value).every((inner) => survivesJson(inner, depth + 1));
 }
 

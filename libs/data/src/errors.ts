@@ -28,8 +28,6 @@ export type ErrorCode =
   | 'NOT_CONNECTED'
   | 'CLOSED';
 
-const BRAND = Symbol.for('ringside.error');
-
 /** Every error that Ringside raises. Branch on `code` and `details`; the message is for people. */
 export class RingsideError extends Error {
   constructor(
@@ -40,12 +38,11 @@ export class RingsideError extends Error {
   ) {
     super(message, options);
     this.name = 'RingsideError';
-    Object.defineProperty(this, BRAND, { value: true });
   }
 
-  /** An app can load both the ESM and the CommonJS copy of this class. */
+  /** An app can load both the ESM and the CommonJS copy of this class, and an error from a worker is a clone. */
   static override [Symbol.hasInstance](value: unknown): boolean {
-    return typeof value === 'object' && value !== null && BRAND in value;
+    return tagOf(value) === 'Error' && (value as Error).name === 'RingsideError';
   }
 }
 

@@ -1,7 +1,7 @@
 import { badWrite, toCell, unknownColumn } from './bad-row.js';
 import { COMMIT_END, type Chunk, type FixedLane, type ObjectCell } from './chunk.js';
 import { compile, numbered } from './compile.js';
-import { preview } from './errors.js';
+import { preview, tagOf } from './errors.js';
 import { MAX_ROW_BYTES, rowTooLarge } from './limits.js';
 import type { Column, Schema } from './schema.js';
 
@@ -53,6 +53,7 @@ export function compileRowEncoder(
         if (!schema.column(column) && Object.hasOwn(row, column))
           throw unknownColumn(schema, { row: rowNumber, column });
       },
+      tagOf,
       notARow: (value: unknown, row: number) =>
         badWrite(schema, { row }, `a row is an object, not ${preview(value)}.`),
       tooLarge: (row: number) => rowTooLarge(schema.name, row),
@@ -61,6 +62,7 @@ export function compileRowEncoder(
       if (typeof row !== "object" || row === null || Array.isArray(row)) throw notARow(row, rowNumber);
       let seen = 0;
       for (const name in row) if (seen === ${names.length} || name !== order[seen++]) checkName(row, name, rowNumber);
+      if (seen === 0 && tagOf(row) !== "Object") throw notARow(row, rowNumber);
       ${columns.map(load).join('\n')}
       const bytes = ${schema.rows.rowBytes}${lengths.join('')};
       if (bytes > ${MAX_ROW_BYTES + schema.rows.rowBytes}) throw tooLarge(rowNumber);

@@ -31,7 +31,10 @@ function parseIso(text: string): number {
   if (Math.max(minute, second, zoneMinutes) > 59) return NaN;
   const zone = (match[8] === '-' ? -1 : 1) * (zoneHours * 60 + zoneMinutes);
   const microseconds = Math.round(Number((match[7] ?? '').padEnd(9, '0')) / 1000);
-  return date.getTime() + ((hour * 60 + minute - zone) * 60 + second) * 1000 + microseconds / 1000;
+  const start = date.getTime() + ((hour * 60 + minute - zone) * 60 + second) * 1000;
+  const time = start + microseconds / 1000;
+  // Centuries from 1970 a double has no room for microseconds, and 23:59:59.999999 must not become the next day.
+  return microseconds < 1e6 && time === start + 1000 ? time - Math.abs(time) * Number.EPSILON : time;
 }
 
 /** Epoch milliseconds with microseconds in the fraction, or `undefined` if the value is no time. */

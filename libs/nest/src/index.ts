@@ -1,10 +1,15 @@
 export * from '../../core/src/public.js';
 export type {
+  ComponentState,
+  ConnectorStatus,
   DispatcherMetrics,
   RingsideFeatureOptions,
   RingsideMetrics,
   RingsideOptions,
   RingsideStatus,
+  SourceStatus,
+  TopicMetrics,
+  TopicSettings,
 } from '../../core/src/index.js';
 export { OnChange } from './handlers/on-change.js';
 export { Ringside, SubscriptionDispatcher, SubscriptionRegistry, SubscriptionService } from './providers.js';

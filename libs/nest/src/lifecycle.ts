@@ -8,9 +8,10 @@ import {
   type OnModuleInit,
   type Type,
 } from '@nestjs/common';
-import { ModulesContainer } from '@nestjs/core';
+import { LazyModuleLoader, ModulesContainer } from '@nestjs/core';
 import { RingsideError, type Engine } from '../../core/src/index.js';
 import { Binder } from './handlers/binder.js';
+import { onLazyLoad } from './lazy-modules.js';
 import { ENGINE } from './tokens.js';
 import { Connection } from './transport/connection.js';
 
@@ -61,15 +62,30 @@ export class RingsideCoreModule implements OnModuleInit, BeforeApplicationShutdo
     @Inject(ENGINE) private readonly engine: Engine,
     private readonly binder: Binder,
     private readonly connection: Connection,
-    modules: ModulesContainer,
+    private readonly modules: ModulesContainer,
+    loader: LazyModuleLoader,
   ) {
     place(modules, RingsideCoreModule, Infinity);
+    onLazyLoad(loader, modules, async (loaded, isLast) => {
+      try {
+        // The boot itself finds what was loaded before it.
+        if (!this.prepared) return;
+        await this.prepared;
+        await engine.prepare();
+        binder.bind(loaded);
+      } finally {
+        if (isLast() && this.prepared) {
+          engine.handlersBound();
+          if (engine.lifecycle.state === 'running') engine.start();
+        }
+      }
+    });
   }
 
   /** Some versions of Nest run the start hooks twice when a microservice is initialised on its own. */
   onModuleInit(): Promise<void> {
     return (this.prepared ??= this.engine.prepare().then(() => {
-      this.binder.bind();
+      this.binder.bind(this.modules.values());
       this.engine.handlersBound();
     }));
   }
@@ -80,6 +96,7 @@ export class RingsideCoreModule implements OnModuleInit, BeforeApplicationShutdo
 
   async onApplicationShutdown(): Promise<void> {
     await this.engine.close();
+    this.binder.close();
     this.connection.close();
   }
 }

@@ -1,7 +1,9 @@
 import {
   ConfigurableModuleBuilder,
+  Inject,
   Logger,
   Module,
+  Optional,
   type ConfigurableModuleAsyncOptions,
   type DynamicModule,
   type FactoryProvider,
@@ -13,6 +15,7 @@ import {
   parseFeature,
   parseOptions,
   parseRoot,
+  record,
   RingsideError,
   SOURCES_RULE,
   type RingsideFeatureOptions,
@@ -76,6 +79,9 @@ function withSources(
   { owner, sources }: Registration,
   options: RingsideOptions | undefined,
 ): RingsideOptions {
+  record(options ?? {}, (reason) => {
+    throw new RingsideError('INVALID_OPTION', `${owner}: what its factory returns ${reason}`);
+  });
   if (options?.sources === undefined) return { ...options, sources };
   const message = `${owner}: list "sources" beside the factory, not in what it returns, so that they can be injected.`;
   throw new RingsideError('INVALID_OPTION', message, { option: 'sources' });
@@ -106,8 +112,8 @@ function rootModule(registration: Registration): DynamicModule {
     },
     {
       provide: Binder,
-      useFactory: (...needs: ConstructorParameters<typeof Binder>) => new Binder(...needs),
-      inject: [ENGINE, ModulesContainer, Connection],
+      useFactory: (engine: Engine, connection: Connection) => new Binder(engine, connection),
+      inject: [ENGINE, Connection],
     },
     { provide: RingsideServer, useFactory: () => new RingsideServer() },
     {
@@ -119,36 +125,36 @@ function rootModule(registration: Registration): DynamicModule {
     ...sourceProviders(registration, ENGINE),
   ];
   const exports = exported.map(({ provide }) => provide);
-  return {
-    module: RingsideCoreModule,
-    global: true,
-    imports,
-    providers: [...providers, ...exported],
-    exports,
-  };
+  const core = { module: RingsideCoreModule, imports, providers: [...providers, ...exported], exports };
+  return { module: RingsideModule, imports: [{ ...core, global: true }] };
 }
 
-@Module({})
-class RingsideFeatureModule {}
+function needsRoot(owner: string): RingsideError {
+  return new RingsideError('INVALID_OPTION', `${owner} needs RingsideModule.forRoot() in the app.`);
+}
 
 function featureModule(registration: Registration): DynamicModule {
   const { owner, imports, providers = [] } = registration;
   const feature: FactoryProvider = {
     provide: FEATURE,
-    async useFactory(options: RingsideOptions | undefined, engine: Engine | undefined) {
-      if (!engine)
-        throw new RingsideError('INVALID_OPTION', `${owner} needs RingsideModule.forRoot() in the app.`);
-      await engine.add(parseFeature(owner, withSources(registration, options)));
+    useFactory(options: RingsideOptions | undefined, engine: Engine | undefined) {
+      if (!engine) throw needsRoot(owner);
+      engine.add(parseFeature(owner, withSources(registration, options)));
       return engine;
     },
     inject: [OPTIONS, { token: ENGINE, optional: true }],
   };
   const sources = sourceProviders(registration, FEATURE);
   const exports = sources.map(({ provide }) => provide);
-  return { module: RingsideFeatureModule, imports, providers: [...providers, feature, ...sources], exports };
+  return { module: RingsideModule, imports, providers: [...providers, feature, ...sources], exports };
 }
 
+@Module({})
 export class RingsideModule {
+  constructor(@Optional() @Inject(ENGINE) engine?: unknown) {
+    if (!engine) throw needsRoot('Importing RingsideModule');
+  }
+
   /** Import it once. Its providers and its sources can be injected in every module. */
   static forRoot(options: RingsideOptions = {}): DynamicModule {
     return rootModule(plain('RingsideModule.forRoot()', options, parseRoot));

@@ -1,13 +1,14 @@
 import { COUNTER_ORIGIN, PADDING_BYTES, PADDING_WORDS } from './counter.js';
 
 //  byte 0, written by the writer     byte 128, written by the reader
-//  ┌──────────┬─────────────────────┬───────────┬────────────┬───────┬─────┐
-//  │ sequence │ ...                 │ row limit │ byte limit │ flags │ ... │
-//  └──────────┴─────────────────────┴───────────┴────────────┴───────┴─────┘
+//  ┌──────────┬─────────────────────┬───────────┬────────────┬───────┬──────────┬─────┐
+//  │ sequence │ ...                 │ row limit │ byte limit │ flags │ received │ ... │
+//  └──────────┴─────────────────────┴───────────┴────────────┴───────┴──────────┴─────┘
 const SEQUENCE = 0;
 const ROW_LIMIT = PADDING_WORDS;
 const BYTE_LIMIT = PADDING_WORDS + 1;
 const FLAGS = PADDING_WORDS + 2;
+const RECEIVED = PADDING_WORDS + 3;
 const SLOT_BYTES = 2 * PADDING_BYTES;
 
 /** Keeps a limit within 2^31 of its counter even after the largest commit overshoots it. */
@@ -87,6 +88,16 @@ export class Slot {
   /** Hints from the reader that must reach a writer too busy to read its messages. Read with a plain load. */
   get flags(): number {
     return this.words[FLAGS];
+  }
+
+  /** Whether the reader has vouched for its flags since it received the writer's last row. Read them after this. */
+  get flagsAreCurrent(): boolean {
+    return Atomics.load(this.words, RECEIVED) === this.rows;
+  }
+
+  /** The reader says that its flags take in all it has received, and learns whether the writer should be told. */
+  vouchForFlags(): boolean {
+    return Atomics.exchange(this.words, RECEIVED, this.rows) !== this.rows;
   }
 
   setFlag(flag: number, on: boolean): void {

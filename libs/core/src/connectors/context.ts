@@ -39,7 +39,9 @@ export function connectorWrites(
   async function submit(commit: Commit<Destination>, gates: readonly Gate[]): Promise<void> {
     if (bytesOf(commit) > MAX_COMMIT_BYTES) throw commitTooLarge(gates[0].name);
     const steps = commit.parts.reduce((sum, part) => sum + (part.rows?.end ?? 1), 1);
-    const waiting = gates[0].submit(commit, gates, true);
+    gates[0].destination.assertOpen(false);
+    const { writer } = sources.find(({ gate }) => gate === gates[0]) as SourceWriter;
+    const waiting = gates[0].submit(commit, gates, writer);
     if (waiting) await waiting;
     if (commit.offset !== undefined) onCommitted?.(commit.offset);
     await sources[0].paced(steps);

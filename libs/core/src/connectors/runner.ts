@@ -4,6 +4,12 @@ import type { Entry } from '../catalog.js';
 import { Lifecycle } from '../component.js';
 import { markOf, whenPassed, type Mark } from '../settling.js';
 
+async function atMost(ms: number, promise: Promise<void>): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  await Promise.race([promise, new Promise((resolve) => (timer = setTimeout(resolve, ms)))]);
+  clearTimeout(timer);
+}
+
 /** One connector through its life, on whichever thread it runs. */
 export abstract class Runner {
   readonly lifecycle = new Lifecycle();
@@ -46,14 +52,13 @@ export abstract class Runner {
     const { finished, lifecycle } = this;
     if (finished && lifecycle.moveTo('stopping')) {
       this.abort();
-      let timer: NodeJS.Timeout | undefined;
-      await Promise.race([finished, new Promise((resolve) => (timer = setTimeout(resolve, grace)))]);
-      clearTimeout(timer);
+      await atMost(grace, finished);
       if (lifecycle.moveTo('stopped')) {
         this.logger.warn(
           `${this.owner} had not returned ${Math.round(grace)} ms after its signal was aborted.`,
         );
-        await this.kill(finished);
+        // A thread cannot be ended while it is in a native call.
+        await atMost(grace / 2, this.kill(finished));
       }
     }
     lifecycle.moveTo('stopped');

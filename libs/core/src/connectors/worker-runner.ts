@@ -30,6 +30,8 @@ export interface WorkerServices {
   readonly dispatcherSettings: DispatcherSettings;
 }
 
+const MAX_IN_PORT = 65_536;
+
 /** A connector on a thread of its own. */
 export class WorkerRunner extends Runner {
   private readonly entry = join(directory, 'entry.js');
@@ -37,6 +39,7 @@ export class WorkerRunner extends Runner {
   private readonly messages = new Mailbox<unknown>(this.owner, (error) => this.fail(error));
   /** Ends each of the worker's subscriptions, by its id. */
   private readonly leavers = new Map<number, () => void>();
+  private readonly unread = new Int32Array(new SharedArrayBuffer(4));
   private host?: WorkerHost<ToWorker, FromWorker>;
   private inlet?: Inlet<LocalDestination>;
   private returned = false;
@@ -79,6 +82,7 @@ export class WorkerRunner extends Runner {
       asArray: Array.isArray(this.connector.sources),
       dispatcher: dispatcherSettings,
       link,
+      unread: this.unread,
     };
     try {
       this.host = new WorkerHost(this.name, this.entry, setup, (message: FromWorker) =>
@@ -105,7 +109,12 @@ export class WorkerRunner extends Runner {
   }
 
   send(message: unknown): void {
+    if (Atomics.load(this.unread, 0) >= MAX_IN_PORT) {
+      const reason = `${MAX_IN_PORT} messages are waiting for its thread's event loop to turn.`;
+      throw new RingsideError('LIMIT_EXCEEDED', `${this.owner}: ${reason}`);
+    }
     this.messages.post(this.assertCloneable('the message', message));
+    Atomics.add(this.unread, 0, 1);
   }
 
   protected processed(offset: string): void {

@@ -19,6 +19,7 @@ export class Inputs {
   private readonly registry: Registry;
   private readonly dispatcher: Dispatcher;
   private lastId = 0;
+  private closed = false;
 
   constructor(
     private readonly setup: WorkerSetup,
@@ -63,7 +64,9 @@ export class Inputs {
       this.post({ type: 'leave', id });
     };
     try {
-      return this.registry.channel({ topic, options, owner, onGone: leave });
+      const channel = this.registry.channel({ topic, options, owner, onGone: leave });
+      if (this.closed) channel.end();
+      return channel;
     } catch (error) {
       leave();
       throw error;
@@ -73,6 +76,7 @@ export class Inputs {
   /** Ends each channel after all that the app has sent it. */
   async close(): Promise<void> {
     await this.dispatcher.caughtUp();
+    this.closed = true;
     for (const subscriber of this.registry.list()) subscriber.end();
   }
 }

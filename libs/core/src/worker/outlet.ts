@@ -27,7 +27,9 @@ export class LinkDestination implements Destination {
   }
 
   hasRoom(): boolean {
-    return this.outlet.pump() && this.slot.hasCredit();
+    const { slot } = this;
+    // Deletes that are still on their way may make room in a full table, so a write waits to hear.
+    return this.outlet.pump() && slot.hasCredit() && (!(slot.flags & STATE_FULL) || slot.flagsAreCurrent);
   }
 
   hasReserve(): boolean {
@@ -36,9 +38,10 @@ export class LinkDestination implements Destination {
   }
 
   assertOpen(adds: boolean): void {
-    const { flags } = this.slot;
-    if (flags & STOPPING) this.outlet.onStop();
-    if (adds && flags & STATE_FULL) throw stateFull(this.stager.schema.name, this.settings.maxStateBytes);
+    const { slot, outlet } = this;
+    if (slot.flags & STOPPING) outlet.onStop();
+    const full = adds && outlet.idle && slot.flagsAreCurrent && slot.flags & STATE_FULL;
+    if (full) throw stateFull(this.stager.schema.name, this.settings.maxStateBytes);
   }
 
   watch(watcher: () => void): () => void {
@@ -50,8 +53,9 @@ export class LinkDestination implements Destination {
 
   private tryStaged(row: unknown): boolean {
     const rows = this.stager.row(row);
+    const hasRoom = this.hasRoom();
     this.assertOpen(true);
-    if (!this.hasRoom()) return false;
+    if (!hasRoom) return false;
     if (!this.writer.mustSpill(rows)) return this.writer.tryRows(rows, ENDS_COMMIT);
     // `true` says that the row will outlive this thread, so one larger than the ring goes through it now.
     this.outlet.sendBlocking(this.writer.sendRows(rows, ENDS_COMMIT));

@@ -18,6 +18,8 @@ export interface WorkerSetup {
   readonly asArray: boolean;
   readonly dispatcher: DispatcherSettings;
   readonly link: Link;
+  /** Shared: how many of the app's messages lie in the port. */
+  readonly unread: Int32Array;
 }
 
 export type Joined = {

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { MessagePort } from 'node:worker_threads';
 import type { TopicRef } from '../../../data/src/index.js';
 import { Scheduler } from '../../../delivery/src/index.js';
@@ -31,8 +32,10 @@ export async function runWorker(setup: WorkerSetup, port: MessagePort): Promise<
   // This listener also keeps the thread alive while it waits on a doorbell.
   port.on('message', (message: ToWorker) => {
     if (message.type === 'stop') stop();
-    else if (message.type === 'message') messages.post(message.body);
-    else if (message.type !== 'processed') inputs.answer(message);
+    else if (message.type === 'message') {
+      Atomics.sub(setup.unread, 0, 1);
+      messages.post(message.body);
+    } else if (message.type !== 'processed') inputs.answer(message);
     else if (offsets.listening) offsets.post(message.offset);
   });
 
@@ -53,5 +56,7 @@ export async function runWorker(setup: WorkerSetup, port: MessagePort): Promise<
   await Promise.race([run(setup.asArray ? writers : writers[0], context), failed]);
   await Promise.all(writers.map(({ gate }) => gate.flushed()));
   await outlet.flushed();
+  // Node reports the rejection of a write that nobody awaited only once the microtasks have run.
+  await nextTurn();
   post({ type: 'returned' });
 }

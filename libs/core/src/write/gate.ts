@@ -1,9 +1,18 @@
 import { performance } from 'node:perf_hooks';
-import { bytesOf, ownRows, RingsideError, type Commit } from '../../../data/src/index.js';
+import { bytesOf, DELETE, KIND_MASK, ownRows, RingsideError, type Commit } from '../../../data/src/index.js';
 import type { Stall } from '../../../delivery/src/index.js';
 import type { Destination, Sequencer } from './destination.js';
 
+/** The app, or one connector. */
+export interface Writer {
+  /** A connector's writes wait for as long as it takes. */
+  readonly patient: boolean;
+  /** How many of its writes wait. */
+  waiting: number;
+}
+
 interface Write {
+  readonly writer: Writer;
   readonly commit: Commit<Destination>;
   /** It waits in line at each of these. */
   readonly gates: readonly Gate[];
@@ -39,18 +48,19 @@ export class Gate {
   }
 
   /** `gates` are those of every source in the commit, this one among them. Gives no promise if it is made at once. */
-  submit(commit: Commit<Destination>, gates: readonly Gate[], patient: boolean): Promise<void> | undefined {
-    if (gates.every((gate) => gate.waiting === 0 && gate.destination.hasRoom()))
-      return this.sequencer.commit(commit);
-    for (const gate of gates) gate.assertLineHasRoom();
+  submit(commit: Commit<Destination>, gates: readonly Gate[], writer: Writer): Promise<void> | undefined {
+    if (gates.every((gate) => gate.waiting === 0 && gate.destination.hasRoom())) return this.commit(commit);
+    // One who awaits each write is not turned away for what others have put in line.
+    if (writer.waiting > 0) for (const gate of gates) gate.assertLineHasRoom();
+    writer.waiting++;
     const parts = commit.parts.map((part) =>
       part.rows ? { ...part, rows: ownRows(part.topic.stager.schema.rows, part.rows) } : part,
     );
     let settle!: Pick<Write, 'resolve' | 'reject'>;
     const done = new Promise<void>((resolve, reject) => (settle = { resolve, reject }));
     const bytes = bytesOf(commit) + WRITE_BYTES;
-    const since = patient ? undefined : performance.now();
-    const write = { commit: { ...commit, parts }, gates, bytes, since, done, ...settle };
+    const since = writer.patient ? undefined : performance.now();
+    const write = { writer, commit: { ...commit, parts }, gates, bytes, since, done, ...settle };
     for (const gate of gates) gate.enqueue(write);
     return done;
   }
@@ -68,11 +78,26 @@ export class Gate {
     await Promise.allSettled(this.line.filter((write) => write !== undefined).map(({ done }) => done));
   }
 
+  /** As `flushed`, but it gives up when a write of the app's would. */
+  async flushedInTime(): Promise<void> {
+    if (this.waiting === 0) return;
+    const since = performance.now();
+    let timer: NodeJS.Timeout | undefined;
+    const stalled = new Promise<never>((_, reject) => {
+      timer = setInterval(() => {
+        const error = this.stalledSince(since);
+        if (error) reject(error);
+      }, this.destination.settings.slowSubscriberTimeout / 16);
+    });
+    await Promise.race([this.flushed(), stalled]).finally(() => clearInterval(timer));
+  }
+
   readonly admit = (): void => {
     for (let write = this.first; write?.gates.every((gate) => gate.admits(write)); write = this.first) {
       for (const gate of write.gates) gate.dequeue();
+      write.writer.waiting--;
       try {
-        write.resolve(this.sequencer.commit(write.commit));
+        write.resolve(this.commit(write.commit));
       } catch (error) {
         write.reject(error);
       }
@@ -86,7 +111,17 @@ export class Gate {
     const writes = this.line.filter((write) => write !== undefined);
     const refused = new Set(writes.filter((write) => patientToo || write.since !== undefined));
     for (const gate of new Set([...refused].flatMap((write) => write.gates))) gate.withdraw(refused);
-    for (const write of refused) write.reject(error);
+    for (const write of refused) {
+      write.writer.waiting--;
+      write.reject(error);
+    }
+  }
+
+  /** A source may have closed, or its table filled, since the commit was staged. */
+  private commit(commit: Commit<Destination>): Promise<void> | undefined {
+    for (const { topic, rows } of commit.parts)
+      topic.assertOpen(rows !== undefined && (rows.chunk[0][rows.start] & KIND_MASK) !== DELETE);
+    return this.sequencer.commit(commit);
   }
 
   private get first(): Write | undefined {
@@ -143,16 +178,21 @@ export class Gate {
   }
 
   private readonly checkStall = (): void => {
-    const { destination } = this;
-    const timeout = destination.settings.slowSubscriberTimeout;
+    const oldest = this.line.find((write) => write?.since !== undefined)?.since;
+    const error = oldest === undefined ? undefined : this.stalledSince(oldest);
+    if (error) this.refuse(error, false);
+  };
+
+  /** The error for one who has waited since then, if that is too long. */
+  private stalledSince(since: number): RingsideError | undefined {
+    const timeout = this.destination.settings.slowSubscriberTimeout;
     // A write that waits behind a transaction is held up by whatever holds up any of the transaction's sources.
     const stall = this.first?.gates
       .map((gate) => gate.destination.stall())
       .find((found) => found !== undefined);
-    const oldest = this.line.find((write) => write?.since !== undefined)?.since;
-    if (!stall || oldest === undefined || performance.now() - Math.max(stall.since, oldest) < timeout) return;
-    this.refuse(slowSubscriber(this.name, stall, timeout), false);
-  };
+    if (!stall || performance.now() - Math.max(stall.since, since) < timeout) return undefined;
+    return slowSubscriber(this.name, stall, timeout);
+  }
 }
 
 function slowSubscriber(source: string, { reader }: Stall, timeout: number): RingsideError {

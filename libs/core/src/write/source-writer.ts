@@ -11,7 +11,7 @@ import {
 } from '../../../data/src/index.js';
 import { Pace, type Scheduler } from '../../../delivery/src/index.js';
 import type { Destination } from './destination.js';
-import type { Gate } from './gate.js';
+import type { Gate, Writer } from './gate.js';
 import { Source } from './source.js';
 
 const WRITE_RULES = { wait: flag };
@@ -29,6 +29,7 @@ export function stageWatermark({ schema }: Stager, time: unknown): number {
 /** The one implementation of `Source`, on any thread. */
 export class SourceWriter extends Source {
   readonly name: string;
+  readonly writer: Writer;
   private readonly destination: Destination;
   private readonly pace: Pace;
   private readonly made = Promise.resolve();
@@ -36,11 +37,11 @@ export class SourceWriter extends Source {
   constructor(
     readonly gate: Gate,
     private readonly scheduler: Scheduler,
-    /** A connector's writes wait for as long as it takes. */
-    private readonly patient: boolean,
+    patient: boolean,
   ) {
     super();
     this.name = gate.name;
+    this.writer = { patient, waiting: 0 };
     this.destination = gate.destination;
     this.pace = new Pace(scheduler);
   }
@@ -97,7 +98,7 @@ export class SourceWriter extends Source {
     if (!part) return this.paced(1);
     const commit = { parts: [part] };
     return (
-      (wait ? gate.submit(commit, [gate], this.patient) : gate.submitNow(commit)) ??
+      (wait ? gate.submit(commit, [gate], this.writer) : gate.submitNow(commit)) ??
       this.paced(part.rows?.end ?? 1)
     );
   }

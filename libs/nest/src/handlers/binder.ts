@@ -1,4 +1,5 @@
-import { ApplicationConfig, type ModulesContainer } from '@nestjs/core';
+import { ApplicationConfig } from '@nestjs/core';
+import type { Module } from '@nestjs/core/injector/module.js';
 import {
   RingsideError,
   topicName,
@@ -10,7 +11,7 @@ import {
 import { RingsideContext } from '../transport/context.js';
 import type { Connection } from '../transport/connection.js';
 import { RINGSIDE_TRANSPORT } from '../transport/server.js';
-import { assertEnhancersExist, directArguments } from './enhancers.js';
+import { assertCallable, directArguments } from './enhancers.js';
 import { findMethods, type Method } from './explorer.js';
 import { directInvoker, pipelineInvoker } from './invoker.js';
 
@@ -28,37 +29,55 @@ interface Handler {
  */
 export class Binder {
   private readonly handlers: Handler[] = [];
-  private methods?: readonly Method[];
-  private patternsBound = false;
+  private readonly seen = new WeakSet<object>();
+  /** Methods whose patterns wait for a server. */
+  private readonly unserved: Method[] = [];
   private started = false;
+  private reminder?: NodeJS.Timeout;
 
   constructor(
     private readonly engine: Engine,
-    private readonly modules: ModulesContainer,
     private readonly connection: Connection,
   ) {
     connection.onChange = () => this.update();
   }
 
   /** Fixes every handler's cursor. What is wrong with a handler is thrown here. */
-  bind(): void {
-    this.methods = findMethods(this.modules);
-    for (const method of this.methods)
+  bind(modules: Iterable<Module>): void {
+    for (const method of findMethods(modules, this.seen)) {
       for (const { topic, options } of method.listings) this.hold(method, topic, options);
+      if (method.patterns) this.unserved.push(method);
+    }
     this.update();
   }
 
   start(): void {
     this.started = true;
     this.update();
+    // A transport may still be connected and started after the app has.
+    this.reminder ??= setTimeout(() => this.remind(), this.engine.patience).unref();
+  }
+
+  close(): void {
+    clearTimeout(this.reminder);
+  }
+
+  private remind(): void {
+    const { server, config } = this.connection;
+    const waiting = server
+      ? this.handlers.map(({ method }) => method).filter(({ inController }) => inController && !config)
+      : this.unserved.filter(({ patterns }) => patterns?.transport === RINGSIDE_TRANSPORT);
+    if (waiting.length === 0) return;
+    const names = [...new Set(waiting.map(({ name }) => name))].join(', ');
+    const connect = server ? '' : 'app.connectMicroservice({ strategy: app.get(RingsideServer) }) and ';
+    this.engine.logger.warn(
+      `${names} will get nothing until you call ${connect}app.startAllMicroservices().`,
+    );
   }
 
   private update(): void {
     const { server, config } = this.connection;
-    if (server && this.methods && !this.patternsBound) {
-      this.patternsBound = true;
-      for (const method of this.methods) this.bindPatterns(method);
-    }
+    if (server) for (const method of this.unserved.splice(0)) this.bindPatterns(method);
     if (!this.started) return;
     // A transport that is connected but not yet initialised may still be given a guard, so its handlers wait.
     const ready = this.handlers.filter(({ method }) => !method.inController || !server || config);
@@ -67,7 +86,7 @@ export class Binder {
   }
 
   private bindPatterns(method: Method): void {
-    const { patterns = [], transport, isEvent } = method.patterns ?? {};
+    const { patterns = [], transport, isEvent, extras } = method.patterns ?? {};
     const { catalog } = this.engine;
     if (transport !== undefined && transport !== this.connection.server?.transportId) return;
     for (const pattern of patterns) {
@@ -81,12 +100,14 @@ export class Binder {
       // A pattern that is no topic may be meant for another transport, if there is one.
       const onlyOurs = transport === RINGSIDE_TRANSPORT || !this.connection.hasOtherTransports;
       const listed = method.listings.some(({ topic }) => topicName(topic, method.name) === pattern);
-      if (isEvent && (isTopic || onlyOurs) && !listed) this.hold(method, pattern, undefined);
+      // Extras that another transport may read are none of our options.
+      const options = transport === RINGSIDE_TRANSPORT ? extras : undefined;
+      if (isEvent && (isTopic || onlyOurs) && !listed) this.hold(method, pattern, options);
     }
   }
 
   private hold(method: Method, topic: unknown, options: unknown): void {
-    assertEnhancersExist(method);
+    assertCallable(method);
     const subscriber = this.engine.holdHandler(topic, options, method.name, (item) => handler.invoke(item));
     const handler: Handler = { method, options, subscriber, invoke: () => undefined };
     this.handlers.push(handler);

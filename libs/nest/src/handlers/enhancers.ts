@@ -20,6 +20,8 @@ interface ParameterMetadata {
 /** What a parameter is given: the item, one property of it, or the context. */
 export type Argument = 'item' | 'context' | { readonly property: string } | undefined;
 
+const KINDS = [GUARDS_METADATA, INTERCEPTORS_METADATA, PIPES_METADATA, EXCEPTION_FILTERS_METADATA];
+
 function parametersOf({ wrapper, key }: Method): [string, ParameterMetadata][] {
   const metadata = Reflect.getMetadata(ROUTE_ARGS_METADATA, wrapper.instance.constructor, key) as
     Record<string, ParameterMetadata> | undefined;
@@ -28,12 +30,7 @@ function parametersOf({ wrapper, key }: Method): [string, ParameterMetadata][] {
 
 function ownEnhancers(method: Method): unknown[] {
   const { instance } = method.wrapper;
-  const declared = [
-    GUARDS_METADATA,
-    INTERCEPTORS_METADATA,
-    PIPES_METADATA,
-    EXCEPTION_FILTERS_METADATA,
-  ].flatMap((kind) =>
+  const declared = KINDS.flatMap((kind) =>
     [instance.constructor, instance[method.key]].flatMap(
       (target) => (Reflect.getMetadata(kind, target) ?? []) as unknown[],
     ),
@@ -55,15 +52,28 @@ function hasGlobalEnhancers(config: ApplicationConfig): boolean {
   ].some((enhancers) => enhancers.length > 0);
 }
 
-/** Nest passes over an enhancer class that it has no instance of, and a guard must never be passed over. */
-export function assertEnhancersExist(method: Method): void {
+/** Refuses a method that would run without a guard that it names, without its item, or on the wrong instance. */
+export function assertCallable(method: Method): void {
+  const { wrapper, key, listings } = method;
+  const refuse = (reason: string): never => {
+    throw new RingsideError('INVALID_HANDLER', `${method.name}: ${reason}`);
+  };
+  if (wrapper.isTransient) refuse('a transient provider has no one instance to call. Use the default scope.');
+  const indexes = parametersOf(method).map(([, { index }]) => index);
+  if (indexes.length > 0 && !indexes.includes(0))
+    refuse('its first parameter would be undefined, since others have decorators. Give it @Payload().');
+  const enhancers = (target: object): unknown[] =>
+    KINDS.flatMap((kind) => (Reflect.getMetadata(kind, target) ?? []) as unknown[]);
+  const kept = enhancers(wrapper.instance[key]);
+  if (listings.some(({ decorated }) => enhancers(decorated).some((each) => !kept.includes(each))))
+    refuse('a decorator replaced the method, and with it its enhancers. Put that decorator below them.');
+  // Nest passes over an enhancer class that it has no instance of.
   const missing = ownEnhancers(method).find(
     (each) => typeof each === 'function' && !method.host.injectables.has(each),
   );
   if (missing === undefined) return;
-  throw new RingsideError(
-    'INVALID_HANDLER',
-    `${method.name}: Nest has no instance of ${(missing as { name: string }).name}, because the class is provided by a ` +
+  refuse(
+    `Nest has no instance of ${(missing as { name: string }).name}, because the class is provided by a ` +
       'factory or a value. Provide it as a class, or give the decorator an instance.',
   );
 }
@@ -71,7 +81,7 @@ export function assertEnhancersExist(method: Method): void {
 /** The method's arguments if it can be called directly, or `undefined` if it needs Nest's pipeline. */
 export function directArguments(method: Method, config: ApplicationConfig): Argument[] | undefined {
   const { wrapper } = method;
-  const perCall = !wrapper.isDependencyTreeStatic() || wrapper.isTransient;
+  const perCall = !wrapper.isDependencyTreeStatic();
   if (perCall || ownEnhancers(method).length > 0 || hasGlobalEnhancers(config)) return undefined;
   const args: Argument[] = [];
   for (const [id, { index, data, schema }] of parametersOf(method)) {

@@ -1,12 +1,14 @@
-import { MetadataScanner, type ModulesContainer } from '@nestjs/core';
+import { MetadataScanner } from '@nestjs/core';
 import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
 import type { Module } from '@nestjs/core/injector/module.js';
 import {
+  PATTERN_EXTRAS_METADATA,
   PATTERN_HANDLER_METADATA,
   PATTERN_METADATA,
   TRANSPORT_METADATA,
 } from '@nestjs/microservices/constants.js';
 import { PatternHandler } from '@nestjs/microservices/enums/pattern-handler.enum.js';
+import { isDefinition, RingsideError } from '../../../core/src/index.js';
 import { listingsOf, type Listing } from './on-change.js';
 
 export type Instance = Record<string, (...args: unknown[]) => unknown>;
@@ -16,6 +18,7 @@ export interface Patterns {
   readonly isEvent: boolean;
   readonly patterns: readonly unknown[];
   readonly transport: unknown;
+  readonly extras: unknown;
 }
 
 /** A decorated method, and where Nest keeps its class. */
@@ -35,17 +38,31 @@ function patternsOf(method: object): Patterns | undefined {
   if (kind === undefined) return undefined;
   return {
     isEvent: kind === PatternHandler.EVENT,
-    patterns: Reflect.getMetadata(PATTERN_METADATA, method) as unknown[],
+    patterns: (Reflect.getMetadata(PATTERN_METADATA, method) as unknown[]).map((pattern) =>
+      isDefinition(pattern) ? pattern.name : pattern,
+    ),
+    extras: Reflect.getMetadata(PATTERN_EXTRAS_METADATA, method),
     transport: Reflect.getMetadata(TRANSPORT_METADATA, method),
   };
 }
 
-/** Every decorated method of the app, once for each instance, however many tokens lead to that instance. */
-export function findMethods(modules: ModulesContainer): Method[] {
+/** A factory that runs for each request shows no instance at boot. Its token may still show what it is meant to have. */
+function assertHasNoHandlers({ token }: InstanceWrapper, scanner: MetadataScanner): void {
+  if (typeof token !== 'function') return;
+  const prototype = token.prototype as object;
+  const key = scanner.getAllMethodNames(prototype).find((name) => listingsOf(prototype, name).length > 0);
+  if (key === undefined) return;
+  throw new RingsideError(
+    'INVALID_HANDLER',
+    `${token.name}.${key}: @OnChange cannot be used on a scoped provider that a factory makes. Provide it as a class.`,
+  );
+}
+
+/** Every decorated method of the instances that are not yet in `seen`, however many tokens lead to each. */
+export function findMethods(modules: Iterable<Module>, seen: WeakSet<object>): Method[] {
   const scanner = new MetadataScanner();
-  const seen = new Set<unknown>();
   const methods: Method[] = [];
-  const members = [...modules.values()].flatMap((host) => [
+  const members = [...modules].flatMap((host) => [
     ...[...host.controllers.values()].map((wrapper) => ({ host, wrapper, inController: true })),
     ...[...host.providers.values()].map((wrapper) => ({ host, wrapper, inController: false })),
   ]);
@@ -54,6 +71,8 @@ export function findMethods(modules: ModulesContainer): Method[] {
   for (const member of members) {
     const wrapper = member.wrapper as InstanceWrapper<Instance>;
     const { instance } = wrapper;
+    const scoped = wrapper.isTransient || !wrapper.isDependencyTreeStatic();
+    if (scoped && wrapper.isFactory && !wrapper.isAlias) assertHasNoHandlers(wrapper, scanner);
     if (wrapper.isAlias || typeof instance !== 'object' || instance === null || seen.has(instance)) continue;
     seen.add(instance);
     const prototype = Object.getPrototypeOf(instance) as Instance | null;

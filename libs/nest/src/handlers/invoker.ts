@@ -82,7 +82,7 @@ export function pipelineInvoker(method: Method, config: ApplicationConfig): Invo
   );
   const create = (instance: Instance, contextId?: ContextId): ((...args: unknown[]) => unknown) =>
     creator.create(instance, instance[key] as never, host.token, key, contextId, wrapper.id);
-  if (wrapper.isDependencyTreeStatic() && !wrapper.isTransient) return create(wrapper.instance);
+  if (wrapper.isDependencyTreeStatic()) return create(wrapper.instance);
   const durable = wrapper.isDependencyTreeDurable();
   return async (item, context) => {
     const request = RequestContextHost.create(context.getPattern(), item, context);

@@ -11,6 +11,8 @@ import type { RingsideContext } from '../transport/context.js';
 export interface Listing {
   readonly topic: unknown;
   readonly options: unknown;
+  /** The method as it was when decorated. A later decorator may have replaced it. */
+  readonly decorated: object;
 }
 
 const ON_CHANGE = 'ringside:on-change';
@@ -33,7 +35,7 @@ export type OnChangeDecorator<Item> = <Method extends (...parameters: never[]) =
 ) => void;
 
 /**
- * Calls a method of a controller, provider or gateway with each change, one call at a time. Each use is a
+ * Calls a method of a controller, provider or gateway with each change, and awaits it. Each use is a
  * subscription of its own. Given a definition, the compiler checks the method's parameter; given a name, it does not.
  */
 export function OnChange<
@@ -53,10 +55,18 @@ export function OnChange(topic: unknown, options?: unknown): MethodDecorator {
     }
     // Kept by name rather than on the function, which another decorator may replace.
     const below = (Reflect.getOwnMetadata(ON_CHANGE, target, key) ?? []) as Listing[];
-    Reflect.defineMetadata(ON_CHANGE, [{ topic, options }, ...below], target, key);
+    Reflect.defineMetadata(
+      ON_CHANGE,
+      [{ topic, options, decorated: descriptor.value }, ...below],
+      target,
+      key,
+    );
   };
 }
 
+/** An override has only its own, as with Nest's routes: it would not have the guards of the method that it replaces. */
 export function listingsOf(prototype: object, method: string): readonly Listing[] {
-  return (Reflect.getMetadata(ON_CHANGE, prototype, method) ?? []) as Listing[];
+  let owner = prototype;
+  while (!Object.hasOwn(owner, method)) owner = Object.getPrototypeOf(owner) as object;
+  return (Reflect.getOwnMetadata(ON_CHANGE, owner, method) ?? []) as Listing[];
 }

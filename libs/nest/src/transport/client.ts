@@ -87,7 +87,7 @@ export class LocalClient extends RingsideClient {
     const isTopic =
       isDefinition(pattern) || (typeof pattern === 'string' && this.engine.catalog.has(pattern));
     if (isTopic) return defer(() => observe(this.engine, 'send', pattern, data) as Observable<Result>);
-    return ClientProxy.prototype.send.call(this, pattern, data) as Observable<Result>;
+    return ClientProxy.prototype.send.call(this, pattern, data ?? {}) as Observable<Result>;
   }
 
   protected dispatchEvent<T>({ pattern, data }: ReadPacket<unknown>): Promise<T> {

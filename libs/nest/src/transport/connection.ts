@@ -56,7 +56,9 @@ export class Connection {
 
   private adopt(target: unknown): void {
     const second = this.server !== undefined;
-    this.server ??= portOf(target);
+    const port = portOf(target) as ServerPort;
+    port.adopted = true;
+    this.server ??= port;
     this.stopWaiting = onRegistration(target, (config) => {
       if (second)
         throw new RingsideError('INVALID_OPTION', 'This app already has a RingsideServer. Connect only one.');

@@ -15,6 +15,8 @@ export const RINGSIDE_TRANSPORT = Symbol.for('ringside.transport');
 /** What the module uses of a server. It is found under a registered symbol, which keeps it out of the public type. */
 export interface ServerPort {
   readonly transportId: unknown;
+  /** Whether an app's module has found it. */
+  adopted: boolean;
   /** Whether a processing hook has been set. */
   hooked: boolean;
   process(context: RingsideContext, call: () => unknown): Promise<void>;
@@ -39,6 +41,7 @@ export class RingsideServer extends Server implements CustomTransportStrategy {
     super();
     const port: ServerPort = {
       transportId: RINGSIDE_TRANSPORT,
+      adopted: false,
       hooked: false,
       process: (context, call) => this.process(context, call),
       request: (pattern, data, respond) => this.request(pattern, data, respond),
@@ -46,7 +49,11 @@ export class RingsideServer extends Server implements CustomTransportStrategy {
     Object.defineProperty(this, PORT, { value: port });
   }
 
-  listen(callback: () => void): void {
+  listen(callback: (error?: unknown) => void): void {
+    if (!portOf(this)?.adopted)
+      return callback(
+        new RingsideError('INVALID_OPTION', 'RingsideServer needs RingsideModule.forRoot() in the app.'),
+      );
     this._status$.next('connected');
     callback();
   }
