@@ -24,7 +24,11 @@ export function moduleOf(metadata) {
 /** Makes an app that is closed after the test, and keeps what it logs. */
 export async function create(options, metadata: Record<string, unknown[]> = {}, kind = 'create', extra = {}) {
   const logs: string[] = [];
-  const keep = (...parts) => logs.push(parts.map((part) => part?.stack ?? part).join('\n'));
+  const lagWarnings: string[] = [];
+  const keep = (...parts) =>
+    (/changes behind\. Past/.test(parts[0]) ? lagWarnings : logs).push(
+      parts.map((part) => part?.stack ?? part).join('\n'),
+    );
   const imports = [...(options ? [RingsideModule.forRoot(options)] : []), ...(metadata.imports ?? [])];
   const app = await NestFactory[kind](moduleOf({ ...metadata, imports }), {
     logger: { log() {}, warn: keep, error: keep },
@@ -35,7 +39,7 @@ export async function create(options, metadata: Record<string, unknown[]> = {}, 
   const [ringside, subs, registry] = [Ringside, SubscriptionService, SubscriptionRegistry].map((token) =>
     app.get(token),
   );
-  return { app, logs, ringside, subs, registry };
+  return { app, logs, lagWarnings, ringside, subs, registry };
 }
 
 export async function boot(options, metadata?) {

@@ -30,19 +30,23 @@ export class Entry {
     readonly settings: ResolvedSettings,
     scheduler: Scheduler,
     sequencer: LocalSequencer,
+    logger: Logger,
   ) {
-    this.topic = new Topic(schema, settings, { epoch: newEpoch(), sequence: 0 }, scheduler, encodeArrow);
+    this.topic = new Topic(
+      schema,
+      settings,
+      { epoch: newEpoch(), sequence: 0 },
+      scheduler,
+      logger,
+      encodeArrow,
+    );
     this.destination = new LocalDestination(this.topic);
     this.gate = new Gate(this.destination, sequencer);
     this.source = new SourceWriter(this.gate, scheduler, false);
   }
 
-  publisher(logger: Logger): Publisher {
-    if (!this.publishing) {
-      this.publishing = new Publisher(this.topic, logger, () => (this.publishing = undefined));
-      this.publishing.open();
-    }
-    return this.publishing;
+  publisher(): Publisher {
+    return (this.publishing ??= new Publisher(this.topic, () => (this.publishing = undefined)));
   }
 }
 
@@ -54,6 +58,7 @@ export class Catalog {
     private readonly root: Feature,
     private readonly scheduler: Scheduler,
     private readonly sequencer: LocalSequencer,
+    private readonly logger: Logger,
   ) {}
 
   get all(): Entry[] {
@@ -72,7 +77,7 @@ export class Catalog {
     const known = this.entries.get(name);
     if (!known) {
       const settings = { ...DEFAULT_SETTINGS, ...root.settings, ...own };
-      const entry = new Entry(Schema.of(definition), settings, this.scheduler, this.sequencer);
+      const entry = new Entry(Schema.of(definition), settings, this.scheduler, this.sequencer, this.logger);
       this.entries.set(name, entry);
       return entry;
     }

@@ -3,17 +3,20 @@ import { RingsideError, topicName, type SourceDefinition } from '../../data/src/
 import {
   Registry,
   Scheduler,
-  type CallbackSubscriber,
   type Item,
   type Logger,
+  type Subscriber,
+  type Topic,
 } from '../../delivery/src/index.js';
+import { loadParser } from '../../sql/src/index.js';
 import { Dispatcher } from '../../threads/src/index.js';
-import { Catalog, type Entry } from './catalog.js';
+import { Catalog } from './catalog.js';
 import { Lifecycle } from './component.js';
 import { sourcesOf, type AnyConnector } from './connectors/connector.js';
 import { LocalRunner } from './connectors/local-runner.js';
 import type { Runner } from './connectors/runner.js';
 import { WorkerRunner } from './connectors/worker-runner.js';
+import { StandIn, type Harness } from './harness.js';
 import { SOURCES_RULE, type Feature, type Root } from './module-options.js';
 import { DEFAULT_SETTINGS } from './settings.js';
 import { markOf, whenPassed } from './settling.js';
@@ -34,20 +37,30 @@ export class Engine {
   readonly registry: Registry;
   readonly subscriptions: Subscriptions;
   readonly dispatcher: Dispatcher;
-  private readonly scheduler = new Scheduler();
-  private readonly sequencer = new LocalSequencer(this.scheduler);
+  private readonly scheduler: Scheduler;
+  private readonly sequencer: LocalSequencer;
   private readonly shutdown: Shutdown;
   private readonly runners: Runner[] = [];
   private readonly unprepared: Feature[] = [];
-  private readonly holds = new Map<Entry, StartupHold>();
+  private readonly holds = new Map<Topic, StartupHold>();
+  private readonly endedHandlers: { name: string; error: Error }[] = [];
   private stopping?: Promise<void>;
 
-  constructor(
+  /** The parser is loaded first, so that subscribing with a SQL condition need not wait for it. */
+  static async create(root: Root, logger: Logger, harness?: Harness): Promise<Engine> {
+    await loadParser();
+    return new Engine(root, logger, harness);
+  }
+
+  private constructor(
     private readonly root: Root,
     readonly logger: Logger,
+    private readonly harness: Harness | undefined,
   ) {
-    this.catalog = new Catalog(root, this.scheduler, this.sequencer);
-    this.registry = new Registry(logger);
+    this.scheduler = new Scheduler(harness);
+    this.sequencer = new LocalSequencer(this.scheduler);
+    this.catalog = new Catalog(root, this.scheduler, this.sequencer, logger);
+    this.registry = new Registry(logger, this.scheduler, harness?.onFailure);
     this.subscriptions = new Subscriptions(this.catalog, this.registry, this.scheduler);
     this.dispatcher = new Dispatcher(root.dispatcher, () => this.scheduler.runReady());
     this.shutdown = new Shutdown(root.shutdownTimeout, this.catalog, this.registry);
@@ -84,15 +97,11 @@ export class Engine {
   }
 
   /** Subscribes a handler, which gets nothing until its `release`. Before `handlersBound` it starts at sequence 0. */
-  holdHandler(
-    topic: unknown,
-    options: unknown,
-    name: string,
-    call: (item: Item) => unknown,
-  ): CallbackSubscriber {
-    const entry = this.catalog.find(topic, name);
-    const heldAt = this.holds.get(entry)?.cursor ?? 'now';
-    return this.registry.callback({ topic: entry.topic, options, owner: name, name, heldAt }, call);
+  holdHandler(topics: unknown, options: unknown, name: string, call: (item: Item) => unknown): Subscriber {
+    return this.registry.callback(this.subscriptions.planFor(name, topics, options, 'callback'), call, {
+      handler: { name, heldFrom: (topic) => this.holds.get(topic)?.cursor.offset },
+      onGone: (error) => error && this.endedHandlers.push({ name, error }),
+    });
   }
 
   handlersBound(): void {
@@ -109,21 +118,21 @@ export class Engine {
   /** Closing, step 1: stops the connectors and delivers what they wrote. */
   stop(): Promise<void> {
     this.lifecycle.moveTo('stopping');
+    this.registry.hurry();
     return (this.stopping ??= this.shutdown.stopConnectors(this.runners).then(() => this.shutdown.drain()));
   }
 
   /** Step 2: completes channels and Observables. */
   async endStreams(): Promise<void> {
     await this.shutdown.drain();
-    for (const subscriber of this.registry.list())
-      if (this.subscriptions.streams.has(subscriber)) subscriber.complete();
+    this.subscriptions.endStreams();
     // Lets their responses end before the HTTP server looks for idle connections to close.
     await nextTurn();
   }
 
   /** Step 3: delivers the app's last writes, refuses any more, and completes the other subscribers. */
   async close(): Promise<void> {
-    await this.shutdown.drain();
+    await this.shutdown.drain(true);
     for (const { destination, gate } of this.catalog.all) {
       destination.closed = true;
       gate.refuse(closedSource(gate.name), true);
@@ -134,11 +143,17 @@ export class Engine {
   }
 
   async settled(): Promise<void> {
+    const { harness, scheduler } = this;
     const entries = this.catalog.all;
     await Promise.all([this.dispatcher.caughtUp(), ...entries.map(({ gate }) => gate.flushedInTime())]);
-    await Promise.all(
-      entries.map(({ topic }) => whenPassed(markOf(topic), topic.settings.slowSubscriberTimeout)),
-    );
+    const marks = entries.map(({ topic }) => markOf(topic));
+    // Subscribers must have been woken before they can say what they wait for, and reports follow in tasks of their own.
+    await scheduler.flushed();
+    await Promise.all(marks.map((mark) => whenPassed(mark, mark.topic.settings.slowSubscriberTimeout)));
+    await scheduler.flushed();
+    // A test wants to see what its handlers have written, too.
+    if (harness && marks.some(({ topic, offset }) => topic.log.offset > offset)) return this.settled();
+    harness?.throwFailures();
   }
 
   send(source: unknown, message: unknown): void {
@@ -155,7 +170,7 @@ export class Engine {
   }
 
   status(): RingsideStatus {
-    return statusOf(this.lifecycle, this.catalog.all, this.runners);
+    return statusOf(this.lifecycle, this.catalog.all, this.runners, [...this.endedHandlers]);
   }
 
   metrics(): RingsideMetrics {
@@ -164,7 +179,7 @@ export class Engine {
 
   private declare(definition: SourceDefinition, feature: Feature): void {
     const entry = this.catalog.declare(definition, feature);
-    if (entry) this.holds.set(entry, new StartupHold(entry.topic));
+    if (entry) this.holds.set(entry.topic, new StartupHold(entry.topic));
   }
 
   private async describe(feature: Feature): Promise<string[]> {
@@ -195,6 +210,11 @@ export class Engine {
     }
     const sources = references.map((source) => this.catalog.find(source, `${owner}, connector "${name}"`));
     const { logger, catalog, sequencer, dispatcher } = this;
+    if (this.harness) {
+      const standIn = new StandIn(name, sources, logger);
+      this.harness.standIns.push(standIn);
+      return standIn;
+    }
     if ('run' in connector) return new LocalRunner(name, sources, logger, connector, this.scheduler);
     const services = { logger, catalog, sequencer, dispatcher, dispatcherSettings: this.root.dispatcher };
     return new WorkerRunner(name, sources, connector, services);

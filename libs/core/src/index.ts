@@ -2,12 +2,14 @@
 export {
   anything,
   isDefinition,
+  isThenable,
   parseOptions,
   RingsideError,
   record,
   suggest,
   toError,
   topicName,
+  type Duration,
   type EventType,
   type InputOf,
   type RowOf,
@@ -15,9 +17,12 @@ export {
   type TopicRef,
 } from '../../data/src/index.js';
 export {
-  isThenable,
-  resolveOptions,
-  type CallbackSubscriber,
+  type AnyRowOf,
+  type Batching,
+  type CallbackOptions,
+  type FilterOptions,
+  type Subscriber,
+  type Topics,
   type ChangeType,
   type Channel,
   type Item,
@@ -27,6 +32,7 @@ export {
 } from '../../delivery/src/index.js';
 export type { DispatcherMetrics } from '../../threads/src/index.js';
 export { Engine } from './engine.js';
+export { Harness } from './harness.js';
 export * from './module-options.js';
 export type { TopicSettings } from './settings.js';
 export type { ComponentState } from './component.js';

@@ -19,11 +19,13 @@ export type {
   Update,
 } from '../../data/src/index.js';
 export type {
+  CallbackOptions,
   Channel,
   SubscribeOptions,
   Subscription,
   SubscriptionMetrics,
   SubscriptionState,
+  Where,
 } from '../../delivery/src/index.js';
 export { workerSource } from './connectors/connector.js';
 export type { Connector, ConnectorContext, WorkerConnector } from './connectors/connector.js';

@@ -1,9 +1,12 @@
 import { COMMIT_END, isRun, RingsideError, type Run, type Signal } from '../../data/src/index.js';
 import {
-  resolveOptions,
-  Subscriber,
+  lossless,
+  Pace,
+  type Cursor,
+  type Feed,
   type History,
-  type Logger,
+  type Reader as FeedReader,
+  type Task,
   type Topic,
 } from '../../delivery/src/index.js';
 import { DataRingWriter, Doorbell, NotificationWriter, Slot } from '../../ring/src/index.js';
@@ -32,8 +35,13 @@ interface Reader {
  * Sends a topic's changes to the threads that read it. It is one blocking subscription and one data ring however
  * many they are, so the slowest of them sets the pace, and slows the topic's writers as any subscriber does.
  */
-export class Publisher extends Subscriber {
+export class Publisher implements FeedReader, Task {
   readonly borrows = false;
+  readonly name: string;
+  queued = false;
+  private readonly feed: Feed;
+  private readonly cursor: Cursor;
+  private readonly pace: Pace;
   private readonly writer: LinkWriter;
   private readonly doorbell = new Doorbell();
   private readonly readers = new Set<Reader>();
@@ -41,16 +49,14 @@ export class Publisher extends Subscriber {
   private midCommit = false;
   private asleep = false;
 
-  constructor(topic: Topic, logger: Logger, onGone: () => void) {
-    const events = ['insert', 'update', 'delete', 'watermark'];
-    const given = { name: `workers that read ${topic.name}`, backpressure: 'block', events };
-    super({
-      id: 0,
-      feed: topic.feed,
-      options: resolveOptions(topic.name, given, topic.settings),
-      logger,
-      onGone,
-    });
+  constructor(
+    topic: Topic,
+    private readonly onGone: () => void,
+  ) {
+    this.name = `workers that read ${topic.name}`;
+    this.feed = topic.feed;
+    this.cursor = topic.feed.open(lossless(topic), 'flowing', this);
+    this.pace = new Pace(topic.feed.scheduler);
     const layout = topic.schema.changes;
     this.writer = new LinkWriter(
       new DataRingWriter(allocateRing(layout, topic.settings, MAX_READERS)),
@@ -63,6 +69,10 @@ export class Publisher extends Subscriber {
     return this.sending !== undefined || !this.cursor.caughtUp;
   }
 
+  get progress(): number {
+    return this.cursor.progress;
+  }
+
   hasPassed(): boolean {
     return true;
   }
@@ -70,8 +80,9 @@ export class Publisher extends Subscriber {
   /** Adds a reader of every later change. Call the result once that reader has stopped reading. */
   join(onJoined: Reader['onJoined']): () => void {
     if (this.readers.size === MAX_READERS) {
-      const message = `Topic "${this.topic}" already has ${MAX_READERS} subscriptions on worker threads.`;
-      throw new RingsideError('TOO_MANY_SUBSCRIBERS', message, { topic: this.topic });
+      const { topic } = this.feed.changes;
+      const message = `Topic "${topic}" already has ${MAX_READERS} subscriptions on worker threads.`;
+      throw new RingsideError('TOO_MANY_SUBSCRIBERS', message, { topic });
     }
     const reader: Reader = { sequence: this.feed.log.sequence, onJoined };
     this.readers.add(reader);
@@ -84,7 +95,7 @@ export class Publisher extends Subscriber {
   }
 
   run(): void {
-    if (this.state === 'cancelled') return;
+    if (this.readers.size === 0) return;
     this.feed.moved();
     if (!this.sending) {
       const entry = this.cursor.take(Math.min(STRIDE, this.admitReaders()));
@@ -133,8 +144,10 @@ export class Publisher extends Subscriber {
     if (!this.readers.delete(reader)) return;
     if (reader.joined) writer.data.leave(reader.joined.cursor);
     writer.receivers = writer.receivers.filter((receiver) => receiver !== reader.joined?.receiver);
-    if (this.readers.size === 0) this.cancel();
     this.doorbell.ring();
+    if (this.readers.size > 0) return;
+    this.feed.remove(this.cursor);
+    this.onGone();
   }
 
   private *send(entry: Run | Signal): Sending {

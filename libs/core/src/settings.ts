@@ -24,6 +24,8 @@ export interface TopicSettings {
   readonly slowSubscriberTimeout?: Duration;
   /** Default 100,000. */
   readonly maxSubscribers?: number;
+  /** The most changes that a subscription to several topics merges into one batch. Default 10,000. */
+  readonly priorityQueueCapacity?: number;
   /** How the dispatcher waits for a worker's next commit. Default `'adaptive'`. `'spin'` takes a whole core. */
   readonly waitStrategy?: WaitStrategy;
 }
@@ -52,6 +54,7 @@ export const DEFAULT_SETTINGS: ResolvedSettings = {
   maxStateBytes: 2 ** 30,
   slowSubscriberTimeout: 5000,
   maxSubscribers: 100_000,
+  priorityQueueCapacity: 10_000,
   waitStrategy: 'adaptive',
 };
 
@@ -64,6 +67,7 @@ export const TOPIC_RULES = {
   maxStateBytes: integer(1),
   slowSubscriberTimeout: duration,
   maxSubscribers: integer(1),
+  priorityQueueCapacity: integer(1),
   waitStrategy: oneOf('adaptive', 'spin', 'park'),
 };
 

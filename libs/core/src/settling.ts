@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { RingsideError } from '../../data/src/index.js';
-import type { FeedReader, Topic } from '../../delivery/src/index.js';
+import type { Cursor, Topic } from '../../delivery/src/index.js';
 
 /** The end of a topic's log at some moment. */
 export interface Mark {
@@ -18,7 +18,8 @@ export function markOf(topic: Topic): Mark {
  */
 export function whenPassed({ topic, offset }: Mark, timeout?: number): Promise<void> {
   const { feed } = topic;
-  const behind = [...feed.readers].filter((reader) => !reader.hasPassed(offset));
+  const hasPassed = (cursor: Cursor): boolean => cursor.reader.hasPassed(cursor, offset);
+  const behind = feed.cursors().filter((cursor) => !hasPassed(cursor));
   if (behind.length === 0) return Promise.resolve();
   return new Promise((resolve, reject) => {
     const finish = (): void => {
@@ -26,23 +27,21 @@ export function whenPassed({ topic, offset }: Mark, timeout?: number): Promise<v
       clearInterval(timer);
     };
     const unwatch = feed.watch(() => {
-      while (behind.at(-1)?.hasPassed(offset)) behind.pop();
+      while (behind.length > 0 && hasPassed(behind[behind.length - 1])) behind.pop();
       if (behind.length > 0) return;
       finish();
       resolve();
     });
-    let last: { reader?: FeedReader; progress?: number; since: number } = { since: 0 };
+    let last: { cursor?: Cursor; progress?: number; since: number } = { since: 0 };
     const check = (limit: number): void => {
-      const reader = behind[behind.length - 1];
-      const { progress } = reader.cursor;
-      if (reader !== last.reader || progress !== last.progress)
-        last = { reader, progress, since: performance.now() };
+      const cursor = behind[behind.length - 1];
+      const { progress, resting, name } = cursor.reader;
+      if (cursor !== last.cursor || progress !== last.progress || resting)
+        last = { cursor, progress, since: performance.now() };
       else if (performance.now() - last.since >= limit) {
         finish();
-        const message = `settled(): subscriber "${reader.name}" of "${topic.name}" made no progress for ${limit} ms.`;
-        reject(
-          new RingsideError('SLOW_SUBSCRIBER', message, { source: topic.name, subscriber: reader.name }),
-        );
+        const message = `settled(): subscriber "${name}" of "${topic.name}" made no progress for ${limit} ms.`;
+        reject(new RingsideError('SLOW_SUBSCRIBER', message, { source: topic.name, subscriber: name }));
       }
     };
     const timer = timeout === undefined ? undefined : setInterval(check, timeout / 16, timeout);

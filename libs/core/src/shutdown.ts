@@ -1,21 +1,27 @@
 import { performance } from 'node:perf_hooks';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { ChannelSubscriber, type Registry, type Subscriber } from '../../delivery/src/index.js';
+import { ChannelSubscriber, type Feed, type Registry, type Subscriber } from '../../delivery/src/index.js';
 import type { Catalog } from './catalog.js';
 import type { Runner } from './connectors/runner.js';
 
 /** A channel may have been abandoned, so closing waits only so long for it to take its next item. */
 const CHANNEL_PATIENCE = 1000;
+/** While the app may still be producing, how many steps of handlers that write for other handlers are waited for. */
+const EARLY_ROUNDS = 4;
 
 /** The waiting parts of closing, which share one `shutdownTimeout`. Time spent between them does not count. */
 export class Shutdown {
   private readonly lastMoves = new Map<Subscriber, { readonly progress: number; readonly at: number }>();
+  /** Kept for the last writes, however much the steps before them would take. */
+  private readonly reserve: number;
 
   constructor(
     private left: number,
     private readonly catalog: Catalog,
     private readonly registry: Registry,
-  ) {}
+  ) {
+    this.reserve = left / 10;
+  }
 
   /** Upstream first, so that a worker that reads a topic gets all that was written to it. */
   async stopConnectors(runners: readonly Runner[]): Promise<void> {
@@ -33,17 +39,41 @@ export class Shutdown {
     }
   }
 
-  /** Waits until no write is waiting and every subscriber that is reading has caught up. */
-  drain(): Promise<void> {
+  /**
+   * Waits until those who are reading have had what is written by now, and then what that made them write. Until the
+   * `last` step the app's own producers may be running, and there would be no end to that.
+   */
+  async drain(last = false): Promise<void> {
+    const spare = last ? 0 : this.reserve;
+    let limit = this.left - spare;
+    for (let round = 1; ; round++) {
+      const before = this.left;
+      const marks = await this.drainOnce(limit);
+      const quiet = this.catalog.all.every(
+        ({ gate, topic }) => gate.waiting === 0 && topic.log.offset === marks?.get(topic.feed),
+      );
+      limit = Math.min(limit - (before - this.left), last ? Infinity : this.reserve);
+      if (quiet || limit <= 0 || (!last && round === EARLY_ROUNDS)) return;
+    }
+  }
+
+  private async drainOnce(limit: number): Promise<ReadonlyMap<Feed, number> | undefined> {
+    const entries = this.catalog.all;
+    let marks: Map<Feed, number> | undefined;
+    void Promise.all(entries.map(({ gate }) => gate.flushed())).then(() => {
+      marks = new Map(entries.map(({ topic }) => [topic.feed, topic.log.offset]));
+    });
+    const owes = (subscriber: Subscriber): boolean =>
+      subscriber.inbox.cursors.some((cursor) => subscriber.owes(cursor, marks?.get(cursor.feed) ?? 0));
     const done = (): boolean =>
-      this.catalog.all.every(({ gate }) => gate.waiting === 0) &&
-      !this.registry.list().some((subscriber) => this.isWorthWaitingFor(subscriber));
-    return this.until(done, this.left);
+      marks !== undefined && !this.registry.list().some((each) => owes(each) && this.isWorthWaitingFor(each));
+    await this.until(done, limit);
+    return marks;
   }
 
   private isWorthWaitingFor(subscriber: Subscriber): boolean {
-    if (!subscriber.draining || !(subscriber instanceof ChannelSubscriber)) return subscriber.draining;
-    const { progress } = subscriber.cursor;
+    if (!(subscriber instanceof ChannelSubscriber)) return true;
+    const { progress } = subscriber;
     const last = this.lastMoves.get(subscriber);
     if (last?.progress === progress) return performance.now() - last.at < CHANNEL_PATIENCE;
     this.lastMoves.set(subscriber, { progress, at: performance.now() });

@@ -1,15 +1,15 @@
-import { resolveOptions, Cursor, type FeedReader, type Topic } from '../../delivery/src/index.js';
+import { lossless, type Cursor, type Reader, type Topic } from '../../delivery/src/index.js';
 
 /** Keeps a topic's log from its first change until the handlers' cursors have been fixed there. */
-export class StartupHold implements FeedReader {
+export class StartupHold implements Reader {
   readonly name = 'the handlers, which have not started';
   readonly borrows = false;
+  readonly queued = false;
+  readonly progress = 0;
   readonly cursor: Cursor;
 
-  constructor(private readonly topic: Topic) {
-    const options = resolveOptions(topic.name, undefined, topic.settings);
-    this.cursor = new Cursor(topic.feed, options, 'held', () => undefined);
-    topic.feed.add(this);
+  constructor(topic: Topic) {
+    this.cursor = topic.feed.open(lossless(topic), 'held', this);
   }
 
   hasPassed(): boolean {
@@ -21,6 +21,6 @@ export class StartupHold implements FeedReader {
   run(): void {}
 
   release(): void {
-    this.topic.feed.remove(this);
+    this.cursor.feed.remove(this.cursor);
   }
 }

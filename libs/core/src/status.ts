@@ -27,10 +27,12 @@ export interface ConnectorStatus {
 
 export interface RingsideStatus {
   readonly state: ComponentState;
-  /** No source is in error or stalled. */
+  /** No source is in error or stalled, and no handler has ended in error. */
   readonly healthy: boolean;
   readonly sources: readonly SourceStatus[];
   readonly connectors: readonly ConnectorStatus[];
+  /** The decorated methods that `onFailure: 'stop'` or `'disconnect'` has ended. */
+  readonly endedHandlers: readonly { readonly name: string; readonly error: Error }[];
 }
 
 export interface TopicMetrics {
@@ -57,8 +59,8 @@ function sourceStatus(entry: Entry, app: Lifecycle, runners: readonly Runner[]):
   return {
     name,
     ...combine(own.length > 0 ? own : [app]),
-    mode: feed.readers.size > 1 ? 'broadcast' : 'spsc',
-    stalledBy: stalled ? stall.reader.name : undefined,
+    mode: feed.size > 1 ? 'broadcast' : 'spsc',
+    stalledBy: stalled ? stall.cursor.reader.name : undefined,
   };
 }
 
@@ -66,11 +68,15 @@ export function statusOf(
   app: Lifecycle,
   entries: readonly Entry[],
   runners: readonly Runner[],
+  endedHandlers: RingsideStatus['endedHandlers'],
 ): RingsideStatus {
   const sources = entries.map((entry) => sourceStatus(entry, app, runners));
   return {
     state: app.state,
-    healthy: sources.every(({ state, stalledBy }) => state !== 'error' && stalledBy === undefined),
+    endedHandlers,
+    healthy:
+      endedHandlers.length === 0 &&
+      sources.every(({ state, stalledBy }) => state !== 'error' && stalledBy === undefined),
     sources,
     connectors: runners.map(({ name, sources: fed, lifecycle: { state, error }, offset }) => {
       return { name, sources: fed.map(({ topic }) => topic.name), state, error, offset };
@@ -82,7 +88,7 @@ export function topicMetrics({ topic, gate }: Entry): TopicMetrics {
   return {
     name: topic.name,
     sequence: topic.log.sequence,
-    subscribers: topic.feed.readers.size,
+    subscribers: topic.feed.size,
     waitingWrites: gate.waiting,
     rows: topic.tableRows,
     stateBytes: topic.tableBytes,

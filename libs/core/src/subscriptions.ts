@@ -1,20 +1,34 @@
-import { RingsideError, topicName, type Row } from '../../data/src/index.js';
+import { parseOptions, RingsideError, topicName, type Row } from '../../data/src/index.js';
 import {
+  FILTER_RULES,
+  Filters,
   Pace,
-  type CallbackSubscriber,
+  Planner,
   type ChannelSubscriber,
   type Item,
+  type Plan,
   type Registry,
   type Scheduler,
-  type SubscribeRequest,
+  type Style,
   type Subscriber,
 } from '../../delivery/src/index.js';
+import { FilterCompiler } from '../../sql/src/index.js';
 import type { Catalog } from './catalog.js';
+
+function ownerOf(call: string, topics: unknown): string {
+  return `${call}(${[topics]
+    .flat()
+    .map((topic) => `"${topicName(topic, `${call}()`)}"`)
+    .join(', ')})`;
+}
 
 /** Subscribing by a topic's name or definition. */
 export class Subscriptions {
   /** Those that may be feeding a response, which an HTTP server would wait for when it closes. */
-  readonly streams = new WeakSet<Subscriber>();
+  private readonly streams = new WeakSet<Subscriber>();
+  private streamsEnded = false;
+  private readonly filters = new Filters((schema) => new FilterCompiler(schema));
+  private readonly planner = new Planner(this.filters);
 
   constructor(
     private readonly catalog: Catalog,
@@ -22,39 +36,60 @@ export class Subscriptions {
     private readonly scheduler: Scheduler,
   ) {}
 
-  request(call: string, topic: unknown, options: unknown): SubscribeRequest {
-    const owner = `${call}("${topicName(topic, `${call}()`)}")`;
-    return { topic: this.catalog.find(topic, owner).topic, options, owner };
+  /** For a user's `call`, such as `subscribe`. */
+  plan(call: string, topics: unknown, options: unknown, style: Style): Plan {
+    return this.planFor(ownerOf(call, topics), topics, options, style);
   }
 
-  channel(request: SubscribeRequest): ChannelSubscriber {
-    const subscriber = this.registry.channel(request);
-    this.streams.add(subscriber);
-    return subscriber;
+  planFor(owner: string, references: unknown, options: unknown, style: Style): Plan {
+    const topics = [references].flat().map((topic) => this.catalog.find(topic, owner).topic);
+    if (topics.length === 0 || new Set(topics).size < topics.length)
+      throw new RingsideError('INVALID_OPTION', `${owner}: list one topic or more, each once.`);
+    return this.planner.plan({ topics, options, owner }, style);
   }
 
-  callback(request: SubscribeRequest, callback: (item: Item) => unknown): CallbackSubscriber {
-    return this.registry.callback(request, callback);
+  channel(plan: Plan): ChannelSubscriber {
+    return this.asStream(this.registry.channel(plan));
   }
 
-  /** `complete` is called however the subscription ends. */
-  stream(request: SubscribeRequest, next: (item: Item) => void, complete: () => void): CallbackSubscriber {
-    const subscriber = this.callback({ ...request, onGone: complete }, next);
-    this.streams.add(subscriber);
-    return subscriber;
+  /** `end` is called however the subscription ends, with the error if one ended it. */
+  stream(plan: Plan, next: (item: Item) => void, end: (error?: Error) => void): Subscriber {
+    return this.asStream(this.registry.callback(plan, next, { onGone: end }));
+  }
+
+  /** Completes channels and Observables, and from now on each new one as it is made. */
+  endStreams(): void {
+    this.streamsEnded = true;
+    for (const subscriber of this.registry.list()) if (this.streams.has(subscriber)) subscriber.complete();
   }
 
   /** The rows as they are at the call. Building them gives the event loop back as it goes. */
-  async snapshot({ topic }: SubscribeRequest): Promise<{ rows: Row[]; position: string }> {
-    const { changes } = topic.feed;
-    const position = changes.positionAfter(topic.log.sequence);
+  async snapshot(reference: unknown, options: unknown): Promise<{ rows: Row[]; position: string }> {
+    const owner = `snapshot("${topicName(reference, 'snapshot()')}")`;
+    const { topic } = this.catalog.find(reference, owner);
+    const { feed, log } = topic;
+    const filter = this.filters.compile(owner, topic, parseOptions(owner, options, FILTER_RULES));
+    const position = feed.changes.positionAfter(log.pointAt(log.sequence, log.offset));
+    const select = filter && feed.selector.join(filter);
     const pace = new Pace(this.scheduler);
     const rows: Row[] = [];
-    for (const run of topic.snapshot()) {
-      for (let at = run.start; at < run.end; at++) {
-        rows.push(changes.decodeRow(run.chunk, at));
+    for (const run of feed.snapshot(filter).runs) {
+      const selection = select?.(run);
+      if (selection?.failures) {
+        const { message } = selection.error as Error;
+        const details = { topic: topic.name };
+        throw new RingsideError(
+          'FILTER_FAILED',
+          `${owner}: the filter failed on a row: ${message}`,
+          details,
+          { cause: selection.error },
+        );
+      }
+      for (let n = 0; n < (selection?.rows.length ?? run.end - run.start); n++) {
+        rows.push(feed.changes.decodeRow(run.chunk, selection?.rows[n] ?? run.start + n));
         if (pace.spend()) await this.scheduler.nextTurn();
       }
+      if (selection && this.scheduler.isOverdue()) await this.scheduler.nextTurn();
     }
     return { rows, position };
   }
@@ -66,5 +101,11 @@ export class Subscriptions {
       'UNKNOWN_SUBSCRIPTION',
       `There is no subscription ${id}. It may have been cancelled.`,
     );
+  }
+
+  private asStream<S extends Subscriber>(subscriber: S): S {
+    this.streams.add(subscriber);
+    if (this.streamsEnded) subscriber.complete();
+    return subscriber;
   }
 }

@@ -1,12 +1,13 @@
 import type { RecordBatch } from 'apache-arrow';
 import { changeType, type ChangeBuilder, type Run } from './change.js';
-import type { Lane } from './chunk.js';
+import type { Lane, Layout } from './chunk.js';
 import { parseColumnType, type ColumnType } from './column-types.js';
 import { RingsideError } from './errors.js';
 import type { ChangeBatch, ChangeEvent, ColumnValues, Signal } from './events.js';
 import { label, parseOptions } from './options.js';
+import type { Point } from './position.js';
 import { compileCellDecoder, type CellDecoder, type Row } from './row-decoder.js';
-import type { Column, Schema } from './schema.js';
+import type { Column } from './schema.js';
 
 export interface ArrowColumn {
   readonly name: string;
@@ -19,8 +20,13 @@ export interface ArrowColumn {
 
 export type ArrowEncoder = (columns: readonly ArrowColumn[], length: number) => RecordBatch;
 
-export function isRun(entry: Run | Signal): entry is Run {
+export function isRun<R extends Run>(entry: R | Signal): entry is R {
   return 'chunk' in entry;
+}
+
+/** Signals have none. */
+export function rowsIn(entry: Run | Signal): number {
+  return isRun(entry) ? entry.end - entry.start : 0;
 }
 
 /** What the batches of one topic share. */
@@ -32,6 +38,14 @@ export class BatchSource {
     readonly encodeArrow: ArrowEncoder | undefined,
   ) {}
 
+  column(name: string): Column {
+    const { schema } = this.changes;
+    const column = schema.column(name);
+    if (column) return column;
+    const message = `Topic "${schema.name}" has no column "${name}". ${schema.suggestColumn(String(name))}`;
+    throw new RingsideError('UNKNOWN_COLUMN', message, { topic: schema.name, column: name });
+  }
+
   decoderOf(column: Column): CellDecoder {
     let decoder = this.decoders.get(column);
     if (!decoder) this.decoders.set(column, (decoder = compileCellDecoder(column)));
@@ -39,17 +53,22 @@ export class BatchSource {
   }
 }
 
-/** The same entries, with their rows copied side by side into one new chunk. */
-export function ownEntries(schema: Schema, entries: readonly (Run | Signal)[]): (Run | Signal)[] {
-  const chunk = schema.changes.allocate(
-    entries.reduce((sum, each) => sum + (isRun(each) ? each.end - each.start : 0), 0),
-  );
+/**
+ * The same entries, with their rows copied side by side into one new chunk of `layout`. A table's rows have only the
+ * lanes of `snapshotLayout`.
+ */
+export function ownEntries(
+  layout: Layout,
+  entries: readonly (Run | Signal)[],
+  snapshotLayout = layout,
+): (Run | Signal)[] {
+  const chunk = layout.allocate(entries.reduce((sum, each) => sum + rowsIn(each), 0));
   let end = 0;
   return entries.map((entry) => {
     if (!isRun(entry)) return entry;
     const start = end;
     end += entry.end - entry.start;
-    (entry.snapshot ? schema.rows : schema.changes).copy(entry.chunk, entry.start, end - start, chunk, start);
+    (entry.snapshot ? snapshotLayout : layout).copy(entry.chunk, entry.start, end - start, chunk, start);
     const { sequence, timestamp, snapshot, ordinal } = entry;
     return { chunk, start, end, sequence, timestamp, snapshot, ordinal };
   });
@@ -58,14 +77,14 @@ export function ownEntries(schema: Schema, entries: readonly (Run | Signal)[]): 
 /** Its runs lie side by side in one chunk, so a column is a view. It builds no object until asked. */
 export class Batch implements ChangeBatch {
   readonly #source: BatchSource;
-  readonly #end: number | 'snapshot';
+  readonly #end: Point;
   #entries: readonly (Run | Signal)[] | undefined;
 
   constructor(
     source: BatchSource,
     entries: readonly (Run | Signal)[],
     readonly length: number,
-    end: number | 'snapshot',
+    end: Point,
   ) {
     this.#source = source;
     this.#entries = entries;
@@ -99,12 +118,7 @@ export class Batch implements ChangeBatch {
   }
 
   column(name: string): ColumnValues<unknown> {
-    const { schema } = this.#source.changes;
-    const column = schema.column(name);
-    if (!column) {
-      const message = `Topic "${schema.name}" has no column "${name}". ${schema.suggestColumn(String(name))}`;
-      throw new RingsideError('UNKNOWN_COLUMN', message, { topic: schema.name, column: name });
-    }
+    const column = this.#source.column(name);
     const asStored = !column.nullable && !column.type.read;
     return asStored ? this.#gather(column.lane) : this.#map(this.#source.decoderOf(column));
   }

@@ -2,7 +2,7 @@ import { KIND_MASK, INSERT, UPDATE, type Chunk } from './chunk.js';
 import { compile } from './compile.js';
 import type { Change } from './events.js';
 import { rowKeyReader } from './keys.js';
-import { formatPosition } from './position.js';
+import { formatPosition, type Point } from './position.js';
 import { compileRowClass, compileRowDecoder, rowCode, type Row, type RowDecoder } from './row-decoder.js';
 import type { Schema } from './schema.js';
 
@@ -66,7 +66,7 @@ export function changeLoopCode(setup: string, call: string): string {
 /** Gives the lazy fields of a change. */
 interface Origin {
   keyOf(row: Row, sequence: number): string;
-  positionAfter(sequence: number): string;
+  positionAfter(point: Point): string;
 }
 
 class RowChange {
@@ -164,37 +164,39 @@ export class ChangeBuilder implements Origin {
     return this.rowKey ? this.rowKey(row) : String(sequence);
   }
 
-  positionAfter(sequence: number | 'snapshot'): string {
-    return formatPosition(this.topic, this.epoch, sequence);
+  positionAfter(point: Point): string {
+    return formatPosition(this.topic, this.epoch, point);
   }
 
-  live(run: Run, at: number): Change {
+  live(run: Run, at: number, origin: Origin = this): Change {
     const { chunk } = run;
     const type = changeType(chunk[0][at]);
     const sequence = run.sequence + (at - run.start) + 1;
-    const change = new RowChange(type, this.topic, sequence, run.timestamp, this.decodeRow(chunk, at), this);
+    const change = new RowChange(
+      type,
+      this.topic,
+      sequence,
+      run.timestamp,
+      this.decodeRow(chunk, at),
+      origin,
+    );
     if (type === 'update') change.before = this.decodeBefore(chunk, at);
     return change as Change;
   }
 
-  at(run: Run, at: number): Change {
-    if (!run.snapshot) return this.live(run, at);
+  /** Any row of a run. `positionAfter` stands in for the topic's own. */
+  at(run: Run, at: number, positionAfter?: (point: Point) => string): Change {
+    const origin: Origin = positionAfter ? { keyOf: this.keyOf.bind(this), positionAfter } : this;
+    if (!run.snapshot) return this.live(run, at, origin);
+    const { topic } = this;
     const row = this.decodeRow(run.chunk, at);
     const nth = at - run.start;
-    if (run.ordinal === undefined) {
-      return new RowChange(
-        'snapshot',
-        this.topic,
-        run.sequence + nth + 1,
-        run.timestamp,
-        row,
-        this,
-      ) as Change;
-    }
+    if (run.ordinal === undefined)
+      return new RowChange('snapshot', topic, run.sequence + nth + 1, run.timestamp, row, origin) as Change;
     const ordinal = run.ordinal + nth;
-    return new RowChange('snapshot', this.topic, run.sequence, run.timestamp, row, {
+    return new RowChange('snapshot', topic, run.sequence, run.timestamp, row, {
       keyOf: this.rowKey ?? (() => `loaded-${ordinal}`),
-      positionAfter: () => this.positionAfter('snapshot'),
+      positionAfter: () => origin.positionAfter('snapshot'),
     }) as Change;
   }
 }

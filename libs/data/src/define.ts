@@ -3,11 +3,15 @@ import { flag, parseOptions } from './options.js';
 import { Schema } from './schema.js';
 
 /** Declares a source. With a `key` it is a table; without one it is an append-only stream. */
-export function defineSource<const C extends Columns, const Key extends keyof C & string = never>(
-  name: string,
+export function defineSource<
+  const C extends Columns,
+  const Key extends keyof C & string = never,
+  const Name extends string = string,
+>(
+  name: Name,
   schema: { readonly columns: C; readonly key?: readonly Key[] },
-): SourceDefinition<C, NoInfer<Key>> {
-  return new Schema(name, schema).definition as SourceDefinition<C, Key>;
+): SourceDefinition<C, NoInfer<Key>, Name> {
+  return new Schema(name, schema).definition as SourceDefinition<C, Key, Name>;
 }
 
 /** A JSON column whose values have type `T`. The type is not checked at run time. */

@@ -48,9 +48,13 @@ type Input<C> = Flat<
 >;
 
 /** A source's name and schema. It is plain, frozen data, so that any app or thread can share it. */
-export interface SourceDefinition<C extends Columns = Columns, Key extends string = string> {
+export interface SourceDefinition<
+  C extends Columns = Columns,
+  Key extends string = string,
+  Name extends string = string,
+> {
   readonly kind: 'source';
-  readonly name: string;
+  readonly name: Name;
   readonly columns: C;
   /** Empty for an append-only source. */
   readonly key: readonly Key[];

@@ -68,3 +68,7 @@ export function toError(thrown: unknown): Error {
   if (typeof message === 'string') return new Error(message, { cause: thrown });
   return new Error(typeof thrown === 'string' ? thrown : `${preview(thrown)} was thrown`, { cause: thrown });
 }
+
+export function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | null | undefined)?.then === 'function';
+}

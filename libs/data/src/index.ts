@@ -12,6 +12,7 @@ export * from './events.js';
 export * from './keys.js';
 export * from './limits.js';
 export * from './memory.js';
+export * from './merged-batch.js';
 export * from './options.js';
 export * from './position.js';
 export * from './row-decoder.js';

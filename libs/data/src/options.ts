@@ -61,6 +61,23 @@ export function oneOf<const T extends string>(...valid: T[]): Rule<T> {
   };
 }
 
+/** An object of options within an option. */
+export function nested<Rules extends Record<string, Rule<unknown>>>(rules: Rules): Rule<Parsed<Rules>> {
+  return (value, refuse) => {
+    record(value, refuse);
+    try {
+      return parseOptions('is not valid', value, rules);
+    } catch (error) {
+      return refuse((error as Error).message);
+    }
+  };
+}
+
+/** Takes an object by one rule, and anything else by another. */
+export function objectOr<A, B>(object: Rule<A>, other: Rule<B>): Rule<A | B> {
+  return (value, refuse) => (tagOf(value) === 'Object' ? object(value, refuse) : other(value, refuse));
+}
+
 export function listOf<T>(item: Rule<T>): Rule<T[]> {
   return (value, refuse) =>
     Array.isArray(value)
@@ -90,3 +107,6 @@ export const duration: Rule<number> = (value, refuse) => {
         `must be milliseconds or text such as "5s" or "1 minute", up to 24 days, not ${preview(value)}.`,
       );
 };
+
+export const period: Rule<number> = (value, refuse) =>
+  duration(value, refuse) || refuse('must be longer than 0.');

@@ -1,4 +1,20 @@
 const VERSION = 'p1';
+const POSITION = /^p1:([\w.-]{1,200}):([\da-z]{14}):(?:snapshot|(0|[1-9]\d{0,14})(?:\+([1-9]\d{0,14}))?)$/;
+
+/**
+ * A place in one history of a topic: the sequence of the change before it. A silent commit has no sequence, so a
+ * place just after one adds the log's offset there. Part of the way through a snapshot no sequence would do, since
+ * the rows still to come lie before it.
+ */
+export type Point = number | `${number}+${number}` | 'snapshot';
+
+export interface ParsedPosition {
+  readonly topic: string;
+  readonly epoch: string;
+  /** Not there in the middle of a snapshot. */
+  readonly sequence: number | undefined;
+  readonly loadedTo: number | undefined;
+}
 
 /** Names one unbroken history of a topic. */
 export function newEpoch(): string {
@@ -7,10 +23,24 @@ export function newEpoch(): string {
   ).join('');
 }
 
-/**
- * `p1:<topic>:<epoch>:<sequence>`, the place just after that change. Part of the way through a snapshot no
- * sequence would do, since the rows still to come lie before it; such a position ends in `snapshot` instead.
- */
-export function formatPosition(topic: string, epoch: string, sequence: number | 'snapshot'): string {
-  return `${VERSION}:${topic}:${epoch}:${sequence}`;
+export function formatPosition(topic: string, epoch: string, point: Point): string {
+  return `${VERSION}:${topic}:${epoch}:${point}`;
+}
+
+/** The position of a subscription to several topics. */
+export function joinPositions(positions: readonly string[]): string {
+  return positions.join(',');
+}
+
+/** One for each topic, or `undefined` if the text is no position. */
+export function parsePositions(text: string): ParsedPosition[] | undefined {
+  const positions: ParsedPosition[] = [];
+  const number = (digits: string | undefined): number | undefined => (digits ? Number(digits) : undefined);
+  for (const part of text.split(',')) {
+    const match = POSITION.exec(part);
+    if (!match) return undefined;
+    const [, topic, epoch, sequence, loadedTo] = match;
+    positions.push({ topic, epoch, sequence: number(sequence), loadedTo: number(loadedTo) });
+  }
+  return positions;
 }

@@ -1,81 +1,79 @@
-import { Batch, isRun, type ChangeLoop } from '../../data/src/index.js';
-import { isThenable, Subscriber, type Item, type SubscriberSetup } from './subscriber.js';
+import { Batch, isThenable, type ChangeLoop } from '../../data/src/index.js';
+import type { Cursor } from './cursor.js';
+import type { Item } from './inbox.js';
+import { Subscriber, type SubscriberSetup } from './subscriber.js';
 
 /** How many events a callback gets before the others have their turn. */
-const QUANTUM = 256;
+export const QUANTUM = 256;
 /** A callback gets compiled code of its own once it has had so many changes. */
 const HOT = 256;
 
-/** Calls a function with each item, and awaits what it returns before the next. */
+/** Calls a function with each item of one topic as soon as it can, and awaits what it returns before the next. */
 export class CallbackSubscriber extends Subscriber {
-  /** A call has returned a promise that has not settled. */
-  private busy = false;
+  declare readonly inbox: Cursor;
+  /** While a call's promise is pending, the log's offset before which every call has finished. */
+  private finished: number | undefined = undefined;
   /** What its compiled loops are kept under. */
   private kind = '';
-  private ownLoop: ChangeLoop | undefined;
-  private sharingLoop: ChangeLoop | undefined;
+  private ownLoop: ChangeLoop | undefined = undefined;
+  private sharingLoop: ChangeLoop | undefined = undefined;
+  private readonly isHandler: boolean;
+  /** Whether it takes frozen changes where a crowd does. A handler always gets objects of its own. */
   private readonly shares: boolean;
-  /** The log's offset before which every call has finished. */
-  private finished = this.cursor.passed;
 
   constructor(
     setup: SubscriberSetup,
     private readonly callback: (item: Item) => unknown,
-    /** The name of the decorated method, if it is one. A handler always gets objects of its own. */
-    private readonly handler?: string,
   ) {
     super(setup);
-    this.shares = handler === undefined && !setup.options.batch;
-    if (this.shares) this.feed.loops.sharers++;
+    const { trail, policy, feed } = this.inbox;
+    this.isHandler = setup.held;
+    this.shares = !setup.held && this.batchSize === 0 && !trail.filtered && policy.sample === 1;
+    if (this.shares) feed.loops.sharers++;
   }
 
-  get borrows(): boolean {
-    return this.options.unsafeZeroCopy === true && !this.busy && this.cursor.flowing;
+  get calling(): boolean {
+    return this.finished !== undefined;
   }
 
-  get draining(): boolean {
-    return this.busy || !this.hasPassed(this.feed.log.offset);
+  override get borrows(): boolean {
+    return this.particulars.zeroCopy === true && !this.calling && this.inbox.flowing;
   }
 
-  protected override get unfinished(): boolean {
-    return this.busy;
-  }
-
-  hasPassed(offset: number): boolean {
-    return this.finished >= offset || !this.cursor.flowing;
+  hasPassed(cursor: Cursor, offset: number): boolean {
+    return !cursor.flowing || (this.finished ?? cursor.passed) >= offset;
   }
 
   wake(): void {
-    if (!this.busy) this.feed.scheduler.schedule(this);
+    if (this.finished === undefined) this.host.scheduler.schedule(this);
   }
 
   run(): void {
-    if (this.busy) return;
-    const more = this.options.batch ? this.deliverBatch() : this.deliverEvents();
-    if (!this.busy) this.finished = this.cursor.passed;
-    this.feed.moved();
+    if (this.finished !== undefined) return;
+    const more = this.batchSize > 0 ? this.deliverBatch() : this.deliverEvents();
+    this.inbox.moved();
     if (more) this.wake();
   }
 
   protected override leave(): void {
-    if (this.shares && this.state !== 'cancelled') this.feed.loops.sharers--;
+    if (this.shares) this.inbox.feed.loops.sharers--;
     super.leave();
   }
 
   /** Answers whether more may be waiting. */
   private deliverEvents(): boolean {
-    const { cursor, callback, pace } = this;
+    const { inbox: cursor, callback, pace } = this;
     for (let left = QUANTUM; left > 0;) {
-      const entry = cursor.ready ? undefined : cursor.seek(1);
-      if (!entry && !cursor.ready) return false;
-      const { delivered } = cursor;
+      if (!cursor.ready && !cursor.seek()) return !cursor.idle;
+      const { delivered, segment } = cursor;
+      const live = cursor.at < cursor.stop;
+      const passed = live ? segment.offset + (cursor.at - segment.start) : cursor.passed;
       try {
-        let result: unknown;
-        if (entry) result = callback(isRun(entry) ? this.feed.changes.at(entry, entry.start) : entry);
-        else result = this.loop(pace.left)(cursor, cursor.segment, pace.left, callback);
+        const result = live
+          ? this.loop(pace.left)(cursor, segment, pace.left, callback)
+          : callback(cursor.nextOwed());
         if (isThenable(result)) {
-          this.finished = Math.max(this.finished, cursor.passed - 1);
-          this.await(result);
+          this.await(result, live ? passed + (cursor.delivered - delivered) - 1 : passed);
           return false;
         }
       } catch (thrown) {
@@ -83,6 +81,7 @@ export class CallbackSubscriber extends Subscriber {
       }
       const steps = Math.max(1, cursor.delivered - delivered);
       if (pace.spend(steps)) break;
+      if (cursor.caughtUp) return false;
       left -= steps;
     }
     return true;
@@ -90,51 +89,49 @@ export class CallbackSubscriber extends Subscriber {
 
   /** The loop for the cursor's next `max` changes. */
   private loop(max: number): ChangeLoop {
-    const { cursor, feed } = this;
+    const { inbox: cursor } = this;
+    const { loops } = cursor.feed;
     if (this.kind === '' && cursor.delivered >= HOT) {
       // Closures of one function have one source text, and V8 can inline any of them at the same call.
-      this.kind = this.handler ?? Function.prototype.toString.call(this.callback);
+      this.kind = this.isHandler ? this.name : Function.prototype.toString.call(this.callback);
       this.ownLoop = this.sharingLoop = undefined;
     }
-    return this.shares && feed.loops.share(cursor.segment, cursor.at, Math.min(cursor.stop, cursor.at + max))
-      ? (this.sharingLoop ??= feed.loops.sharingLoop(this.kind))
-      : (this.ownLoop ??= feed.loops.ownLoop(this.kind));
+    return this.shares && loops.share(cursor.segment, cursor.at, Math.min(cursor.stop, cursor.at + max))
+      ? (this.sharingLoop ??= loops.sharingLoop(this.kind))
+      : (this.ownLoop ??= loops.ownLoop(this.kind));
   }
 
   private deliverBatch(): boolean {
-    const { callback } = this;
-    const batch = this.nextBatch();
-    if (!batch) return false;
+    const { callback, inbox } = this;
+    const { passed } = inbox;
+    const batch = this.take() as Batch | undefined;
+    if (!batch) return !inbox.idle;
     try {
       const result = callback(batch);
-      if (isThenable(result)) this.await(result);
+      if (isThenable(result)) this.await(result, passed);
     } catch (thrown) {
       this.fail(thrown);
     }
-    if (this.options.unsafeZeroCopy) Batch.expire(batch);
+    if (this.particulars.zeroCopy) Batch.expire(batch);
     this.pace.spend(batch.length);
-    return !this.cursor.caughtUp;
+    return !inbox.idle;
   }
 
-  private await(result: PromiseLike<unknown>): void {
-    this.busy = true;
-    this.feed.scheduler.expectMicrotasks();
-    Promise.resolve(result).then(this.resumeCalls, this.failAndResume);
+  private await(result: PromiseLike<unknown>, finished: number): void {
+    this.finished = finished;
+    this.host.scheduler.expectMicrotasks();
+    Promise.resolve(result).then(
+      () => this.resumeCalls(),
+      (thrown) => {
+        this.fail(thrown);
+        this.resumeCalls();
+      },
+    );
   }
 
-  private readonly resumeCalls = (): void => {
-    this.busy = false;
-    if (this.pace.spend() || this.feed.scheduler.overdue) this.wake();
+  private resumeCalls(): void {
+    this.finished = undefined;
+    if (this.pace.spend() || this.host.scheduler.overdue) this.wake();
     else this.run();
-  };
-
-  private readonly failAndResume = (thrown: unknown): void => {
-    this.fail(thrown);
-    this.resumeCalls();
-  };
-
-  private fail(thrown: unknown): void {
-    this.failed++;
-    this.report(thrown);
   }
 }

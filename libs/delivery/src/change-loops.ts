@@ -5,7 +5,7 @@ import {
   type ChangeBuilder,
   type ChangeLoop,
 } from '../../data/src/index.js';
-import type { Segment } from './log.js';
+import type { Segment } from './segment.js';
 
 /** Freezing a change costs as much as some tens of private copies, so only a crowd of callbacks shares them. */
 const CROWD = 64;

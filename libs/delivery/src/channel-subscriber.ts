@@ -1,9 +1,15 @@
 import { duration, integer, parseOptions, preview, RingsideError } from '../../data/src/index.js';
 import type { Channel } from './api.js';
-import { Subscriber, type Item } from './subscriber.js';
+import type { Cursor } from './cursor.js';
+import type { Item } from './inbox.js';
+import { Subscriber } from './subscriber.js';
 
-/** Gets the next item, or `undefined` at the end. */
-type Receiver = (item: Item | undefined) => void;
+/** One who waits for an item. */
+interface Receiver {
+  /** Gets the next item, or `undefined` at the end. */
+  readonly receive: (item: Item | undefined) => void;
+  readonly reject: (error: Error) => void;
+}
 
 function step(value: Item | undefined): IteratorResult<Item, undefined> {
   return value === undefined ? { done: true, value } : { done: false, value };
@@ -11,49 +17,62 @@ function step(value: Item | undefined): IteratorResult<Item, undefined> {
 
 /** Gives items when asked. Those who ask while nothing waits are served in the order they came. */
 export class ChannelSubscriber extends Subscriber implements Channel<Item> {
-  readonly borrows = false;
-  protected override readonly readsAfterClose = true;
   private receivers: Receiver[] = [];
   private iterators = 0;
   /** Whether anyone has ever awaited it, as opposed to polling. */
   private awaited = false;
 
+  get calling(): boolean {
+    return false;
+  }
+
   hasPassed(): boolean {
     return true;
   }
 
-  get draining(): boolean {
-    const inLoopBody = this.iterators > 0 && this.receivers.length === 0 && this.cursor.delivered > 0;
-    return this.awaited && this.cursor.flowing && (inLoopBody || !this.cursor.caughtUp);
+  override owes(cursor: Cursor, offset: number): boolean {
+    if (!this.awaited || !cursor.flowing || this.pacer?.credit === 0) return false;
+    const inLoopBody = this.iterators > 0 && this.receivers.length === 0 && cursor.delivered > 0;
+    return inLoopBody ? cursor.passed <= offset : cursor.passed < offset;
   }
 
   wake(): void {
-    if (this.receivers.length > 0) this.feed.scheduler.schedule(this);
+    if (this.state !== 'cancelled') this.pacer?.notice();
+    if (this.receivers.length > 0) this.host.scheduler.schedule(this);
   }
 
   run(): void {
+    const { scheduler } = this.host;
     while (this.receivers.length > 0) {
-      const item = this.take();
-      if (item === undefined) return;
-      this.receivers.shift()?.(item);
-      this.feed.scheduler.expectMicrotasks();
+      const item = this.read();
+      if (item === undefined) return this.hasMore ? scheduler.schedule(this) : undefined;
+      this.receivers.shift()?.receive(item);
+      scheduler.expectMicrotasks();
     }
   }
 
   poll(): Item | undefined {
-    return this.receivers.length > 0 ? undefined : this.take();
+    if (this.receivers.length > 0) return undefined;
+    const { inbox } = this;
+    if (inbox.idle) for (const cursor of inbox.cursors) cursor.sync();
+    let item = this.read();
+    while (item === undefined && this.hasMore) item = this.read();
+    if (item === undefined && this.error) throw this.error;
+    return item;
   }
 
   recv(options?: unknown): Promise<Item | undefined> {
-    return new Promise((resolve) => {
+    return new Promise((resolve, reject) => {
       const { timeout } = parseOptions('recv()', options, { timeout: duration });
-      const item = this.pollInTurn();
-      if (item !== undefined || timeout === undefined) return item ? resolve(item) : this.wait(resolve);
-      const receiver: Receiver = (received) => {
-        clearTimeout(timer);
-        resolve(received);
+      const item = this.readInTurn();
+      if (item !== undefined || timeout === undefined)
+        return item ? resolve(item) : this.wait({ receive: resolve, reject });
+      const receiver: Receiver = {
+        receive: (received) => (clearTimeout(timer), resolve(received)),
+        reject: (error) => (clearTimeout(timer), reject(error)),
       };
       const timer = setTimeout(() => {
+        for (const cursor of this.inbox.cursors) cursor.sync();
         this.run();
         this.receivers = this.receivers.filter((other) => other !== receiver);
         resolve(undefined);
@@ -63,23 +82,23 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
   }
 
   recvBatch(max: number): Promise<Item[]> {
-    return new Promise((resolve) => {
+    return new Promise((resolve, reject) => {
       integer(1)(max, () => {
         throw new RingsideError(
           'INVALID_OPTION',
           `recvBatch(max) takes a whole number from 1, not ${preview(max)}.`,
         );
       });
-      const receiver: Receiver = (first) => {
+      const receive = (first: Item | undefined): void => {
         const items: Item[] = [];
-        for (let item = first; item !== undefined; item = items.length < max ? this.take() : undefined)
+        for (let item = first; item !== undefined; item = items.length < max ? this.read() : undefined)
           items.push(item);
         this.pace.spend(items.length);
         resolve(items);
       };
-      const item = this.pollInTurn();
-      if (item === undefined) this.wait(receiver);
-      else receiver(item);
+      const item = this.readInTurn();
+      if (item === undefined) this.wait({ receive, reject });
+      else receive(item);
     });
   }
 
@@ -88,9 +107,11 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
     this.iterators++;
     const iterator: AsyncIterableIterator<Item, undefined> = {
       next: () => {
-        const value = this.pollInTurn();
+        const value = this.readInTurn();
         if (value !== undefined) return Promise.resolve({ done: false, value });
-        return new Promise((resolve) => this.wait((item) => resolve(step(item))));
+        return new Promise((resolve, reject) =>
+          this.wait({ receive: (item) => resolve(step(item)), reject }),
+        );
       },
       return: () => {
         this.cancel();
@@ -101,28 +122,37 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
     return iterator;
   }
 
-  protected override leave(): void {
-    super.leave();
-    for (const receiver of this.receivers.splice(0)) receiver(this.take());
+  override end(): void {
+    this.close(true);
   }
 
-  /** As `poll`, but gives nothing once the event loop is due, since a loop of resolved promises would starve it. */
-  private pollInTurn(): Item | undefined {
+  protected override leave(): void {
+    super.leave();
+    for (const receiver of this.receivers.splice(0)) this.wait(receiver);
+  }
+
+  /** Gives nothing once the event loop is due, since a loop of resolved promises would starve it. */
+  private readInTurn(): Item | undefined {
     this.awaited = true;
-    return this.pace.spend() ? undefined : this.poll();
+    return this.pace.spend() || this.receivers.length > 0 ? undefined : this.read();
   }
 
   private wait(receiver: Receiver): void {
-    if (this.state === 'cancelled') return receiver(this.take());
-    this.receivers.push(receiver);
-    if (!this.cursor.caughtUp) this.wake();
+    if (this.state !== 'cancelled') {
+      this.receivers.push(receiver);
+      if (this.hasMore) this.host.scheduler.schedule(this);
+      return;
+    }
+    const item = this.read();
+    if (item === undefined && this.error) receiver.reject(this.error);
+    else receiver.receive(item);
   }
 
-  private take(): Item | undefined {
-    const { cursor } = this;
-    if (cursor.idle) return undefined;
-    const item = this.options.batch ? this.nextBatch() : cursor.next();
-    this.feed.moved();
+  private read(): Item | undefined {
+    const { inbox } = this;
+    if (inbox.idle && !this.pacer) return undefined;
+    const item = this.take();
+    inbox.moved();
     return item;
   }
 }

@@ -1,320 +1,372 @@
 import {
-  changeType,
+  Batch,
   isRun,
+  ownEntries,
+  rowsIn,
   sliceRun,
   type ChangeEvent,
-  type EventType,
   type Place,
+  type Point,
   type Run,
   type Signal,
 } from '../../data/src/index.js';
-import type { Feed, FeedCursor } from './feed.js';
-import type { Log, Segment } from './log.js';
-import { Replay } from './replay.js';
+import { Backlog } from './backlog.js';
+import { BoundedWalker } from './bounded-walker.js';
+import type { Feed } from './feed.js';
+import type { FilteredFeed } from './filtered-feed.js';
+import type { Inbox } from './inbox.js';
+import { CHANGES, EVENT_BITS } from './interest.js';
+import type { Log } from './log.js';
+import type { Flow, Policy } from './policy.js';
+import { NO_ROWS, Segment } from './segment.js';
+import { NO_SNAPSHOT, SnapshotReader } from './snapshot.js';
 
-export interface CursorOptions {
-  readonly from: 'now' | 'snapshot';
-  readonly events: readonly EventType[];
-  readonly backpressure: 'block' | 'drop-oldest';
-  readonly bufferSize: number;
+/** Whoever reads through a cursor. Only `run` may call a user's code: the rest may be called within a write. */
+export interface Reader {
+  readonly name: string;
+  /** Takes rows straight from a ring, during a call of `run`. */
+  readonly borrows: boolean;
+  /** It is waiting for its turn, and not for anything of the user's. */
+  readonly queued: boolean;
+  /** It is waiting for a timer of its own, which is no stall. */
+  readonly resting?: boolean;
+  /** Changes whenever it gets anywhere. */
+  readonly progress: number;
+  wake(): void;
+  run(): void;
+  /** Whether `settled()` has no need to wait for it to get past this offset of the cursor's log. */
+  hasPassed(cursor: Cursor, offset: number): boolean;
+  /** Called in a read, for one that takes no `lagged` events. */
+  missed?(cursor: Cursor, count: number): void;
+  filterFailed?(cursor: Cursor, error: unknown, rows: number): void;
+  disconnect?(cursor: Cursor): void;
 }
 
-/**
- * - `flowing`: it reads, and if it blocks, writers wait for it.
- * - `paused`: it keeps its place for as long as the log's bounds allow, and slows no writer.
- * - `held`: the app is starting. It loses nothing, and only `maxBytes` bounds what waits for it.
- * - `closed`: it has left the feed.
- */
-export type Flow = 'flowing' | 'paused' | 'held' | 'closed';
+/** Where a cursor begins. */
+export interface Start {
+  /** Of the log. */
+  readonly offset: number;
+  /** `'empty'` is for a start before anything was written. */
+  readonly snapshot?: 'current' | 'empty';
+}
 
-/** One subscription's place on a feed. It holds no changes of its own. */
-export class Cursor implements FeedCursor, Place {
+/** One subscription's place on a feed. It holds no changes of its own until it falls behind. */
+export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, Place {
   delivered = 0;
-  dropped = 0;
-  segment: Segment;
-  at: number;
-  /** Rows from `at` to here are wanted and can be read without a second look. Whatever moves the cursor resets it. */
-  stop = 0;
-  /** Once the log's sequence passes this, changes are to be dropped. */
-  private overrunAt = Infinity;
-  private replay: Replay | undefined;
-  private closedAt: number | 'snapshot' | undefined;
-  private missed = 0;
-  /** The last watermark among what was dropped. */
-  private skippedWatermark: number | undefined;
-  /** What waited when the flow last changed does not count as falling behind. */
-  private sparedSequence = 0;
-  private sparedBytes = 0;
-  private readonly log: Log;
-  private readonly wantsEveryChange: boolean;
+  /** Its index among a filtered feed's cursors. */
+  slot = 0;
+  /** Once the trail's count passes this, the rows before `stop` need a second look. */
+  private lookAgainAt = 0;
+  /** Samples are counted from here. */
+  private readonly origin = this.count;
+  /** What the feed had filtered out before this cursor's start, less what the cursor has filtered out itself. */
+  private filteredBefore: number;
+  private closed: { readonly point: Point; readonly filtered: number } | undefined = undefined;
 
   constructor(
-    private readonly feed: Feed,
-    private readonly options: CursorOptions,
-    private flow: Flow,
-    private readonly onMissed: (count: number) => void,
-    /** Starts where this cursor stands, instead of at the log's end. Nothing may have been written before it. */
-    start?: Cursor,
+    feed: Feed,
+    trail: Log | FilteredFeed,
+    segment: Segment,
+    start: Start,
+    policy: Policy,
+    flow: Flow,
+    readonly reader: Reader,
   ) {
-    this.log = feed.log;
-    this.segment = start?.segment ?? this.log.tail;
-    this.at = start?.at ?? this.segment.end;
-    const types = feed.changes.schema.keyed
-      ? (['insert', 'update', 'delete'] as const)
-      : (['insert'] as const);
-    this.wantsEveryChange = types.every((type) => this.wants(type));
-    if (options.from === 'snapshot') this.startSnapshot(start ? [] : feed.snapshot(), !start);
+    super(
+      feed,
+      trail,
+      segment,
+      trail.filtered ? segment.start : segment.start + (start.offset - segment.offset),
+      policy,
+      flow,
+    );
+    this.filteredBefore = feed.log.sequenceAt(start.offset) - this.count;
+    if (start.snapshot) this.startSnapshot(start.snapshot === 'empty');
   }
 
-  get sequence(): number {
-    const { segment } = this;
-    return segment.kind === 'changes' ? segment.sequence + (this.at - segment.start) : segment.sequence;
-  }
-
-  get offset(): number {
-    return this.segment.offset + (this.at - this.segment.start);
-  }
-
-  get segmentNumber(): number {
-    return this.segment.number;
-  }
-
-  /** Changes and snapshot rows that wait. */
-  get lag(): number {
-    return (this.flow === 'closed' ? 0 : this.log.sequence - this.sequence) + (this.replay?.rows ?? 0);
-  }
-
-  /** Dropped, and not yet reported. */
-  get unreported(): number {
-    return this.missed;
-  }
-
-  get place(): number | 'snapshot' {
-    return this.replay?.place ?? this.closedAt ?? this.sequence;
-  }
-
-  /** The offset before which everything has been given out, or -1 while something outside the log is owed. */
-  get passed(): number {
-    return this.replay || this.missed > 0 || this.skippedWatermark !== undefined ? -1 : this.offset;
-  }
-
-  get caughtUp(): boolean {
-    return this.passed === this.log.offset;
-  }
-
-  /** Whether a read is sure to give nothing. */
-  get idle(): boolean {
-    return this.at >= this.stop && !this.replay && (this.flow !== 'flowing' || this.caughtUp);
-  }
-
-  get progress(): number {
-    return this.delivered + this.offset;
-  }
-
-  get held(): boolean {
-    return this.flow === 'held';
+  get cursors(): readonly Cursor[] {
+    return [this];
   }
 
   get flowing(): boolean {
     return this.flow === 'flowing';
   }
 
-  setFlow(flow: Flow): void {
-    this.shed();
-    if (!this.drops) {
-      this.sparedSequence = this.log.sequence;
-      this.sparedBytes = this.log.bytes;
-    }
-    this.flow = flow;
-    this.stop = 0;
-    this.feed.roomMayShrink();
+  get held(): boolean {
+    return this.flow === 'held';
   }
 
-  /** Leaves the log. With `keep`, what was waiting can still be read. */
-  close(keep: boolean): void {
-    const { delivered } = this;
-    const rest: (Run | Signal)[] = [];
-    for (let entry; keep && (entry = this.take(Infinity));) rest.push(entry);
-    this.delivered = delivered;
-    this.closedAt = keep ? this.sequence : this.place;
-    this.flow = 'closed';
-    this.stop = 0;
-    this.replay = rest.length > 0 ? new Replay(rest) : undefined;
+  /** Changes and snapshot rows that wait. */
+  get lag(): number {
+    return (this.closed ? 0 : this.trail.count - this.count) + (this.backlog?.rows ?? 0);
   }
 
-  rowRoom(): number {
-    return this.drops || this.flow === 'held'
-      ? Infinity
-      : this.options.bufferSize - (this.log.sequence - this.sequence);
+  /** All that it would never give if it ended now, and has not reported. */
+  get undelivered(): number {
+    const { backlog } = this;
+    const [stock] = backlog?.stocks ?? [];
+    return (
+      this.lag + (backlog?.missed ?? 0) + (stock instanceof SnapshotReader ? stock.count() - stock.rows : 0)
+    );
   }
 
-  byteRoom(): number {
-    return this.drops ? Infinity : this.feed.settings.maxBytes - (this.log.bytes - this.bytes);
+  get filtered(): number {
+    return this.closed?.filtered ?? this.trail.frontier.sequence - this.trail.count - this.filteredBefore;
+  }
+
+  get point(): Point {
+    return this.backlog?.point ?? this.closed?.point ?? this.mark.point;
+  }
+
+  get position(): string {
+    return this.feed.changes.positionAfter(this.point);
+  }
+
+  /** The log's offset before which everything has been given out. */
+  get passed(): number {
+    return this.backlog ? this.backlog.passed : this.closed ? Infinity : this.offset;
+  }
+
+  get caughtUp(): boolean {
+    return !this.backlog && this.at === this.segment.end && !this.advance();
+  }
+
+  get idle(): boolean {
+    if (this.at < this.stop) return false;
+    if (this.flow !== 'flowing') return !this.closed || !this.backlog;
+    return this.policy.throttled ? !this.backlog?.released : this.caughtUp;
+  }
+
+  /** Grows whenever the subscriber takes anything. */
+  get progress(): number {
+    return this.closed ? this.delivered : this.delivered + this.passed;
   }
 
   /** Whether changes can be read from `at` to `stop` as things stand. */
   get ready(): boolean {
-    return this.at < this.stop && this.log.sequence <= this.overrunAt;
+    return this.at < this.stop && this.trail.count <= this.lookAgainAt;
   }
 
-  /** The next event, or `undefined` if none waits. */
-  next(): ChangeEvent | undefined {
-    if (!this.ready) {
-      const entry = this.seek(1);
-      if (entry) return isRun(entry) ? this.feed.changes.at(entry, entry.start) : entry;
-      if (this.at >= this.stop) return undefined;
+  /** The commit time of what `seek` has found. Anything but a live change comes before all times. */
+  get time(): number {
+    return this.backlog ? this.backlog.time : this.segment.timestamp;
+  }
+
+  moved(): void {
+    this.feed.moved();
+  }
+
+  filterOut(): void {
+    this.filteredBefore--;
+  }
+
+  /** Takes in all that has been written. */
+  sync(): void {
+    if (this.trail.filtered && !this.closed) this.feed.router?.catchUp();
+    this.shed();
+  }
+
+  /** As `sync`, and makes `lag` the number of changes that will be delivered. */
+  reckon(): void {
+    this.sync();
+    if (this.drops && this.conflates) this.fold(Infinity);
+  }
+
+  setFlow(flow: Flow): void {
+    this.reckon();
+    if (this.closed) return;
+    if (!this.drops) {
+      this.sparedCount = this.trail.count;
+      this.sparedBytes = this.trail.bytes;
     }
-    this.delivered++;
-    return this.feed.changes.live(this.segment, this.at++);
+    this.flow = flow;
+    this.stop = 0;
+    this.feed.watchOver(this);
   }
 
-  /** The next signal, or up to `max` adjacent rows. */
+  /** Leaves its trail. With `keep`, what was waiting can still be read. */
+  close(keep: boolean): void {
+    const { delivered } = this;
+    const rest = new Backlog();
+    if (keep && this.closed) return;
+    if (keep && this.policy.throttled) this.startRound();
+    while (keep && !this.idle) {
+      const from = { point: this.point, offset: 0 };
+      const entry = this.take(Infinity);
+      if (entry && isRun(entry)) rest.add(entry, from);
+      else if (entry) rest.addSignal(entry, from, false);
+    }
+    this.closed = { point: this.point, filtered: this.filtered };
+    this.delivered = delivered;
+    this.backlog = rest.empty ? undefined : rest;
+    this.flow = 'closed';
+    // Whoever keeps the subscription must not keep the log alive with it.
+    this.segment = new Segment('changes', NO_ROWS, 0, 0, 0, Infinity, 0, 0);
+    this.at = this.stop = 0;
+  }
+
+  /** Gives a closed cursor one last event, if it takes `lagged` ones. */
+  reportLast(missed: number): void {
+    if (missed === 0 || !this.wants(EVENT_BITS.lagged)) return;
+    const from = { point: this.point, offset: 0 };
+    this.owed.addSignal({ type: 'lagged', topic: this.feed.changes.topic, missed }, from);
+  }
+
+  /** Lets a throttled cursor give all that waits now, and answers whether that is anything. */
+  startRound(): boolean {
+    this.sync();
+    if (!this.flowing) return false;
+    if (this.conflates) this.fold(Infinity);
+    else this.keep(Infinity, Infinity);
+    this.backlog?.release();
+    return this.seek() || !this.idle;
+  }
+
+  next(): ChangeEvent | undefined {
+    if (!this.ready && !this.seek()) return undefined;
+    if (this.at < this.stop) {
+      this.delivered++;
+      return this.feed.changes.live(this.segment, this.at++);
+    }
+    return this.nextOwed();
+  }
+
+  /** The event that `seek` has just found, if that is not on the trail. */
+  nextOwed(): ChangeEvent {
+    const entry = this.takeOwed(1);
+    return isRun(entry) ? this.feed.changes.at(entry, entry.start) : entry;
+  }
+
   take(max: number): Run | Signal | undefined {
-    const entry = this.seek(max);
-    if (entry || this.at >= this.stop) return entry;
+    return this.seek() ? this.takeFound(max) : undefined;
+  }
+
+  /** Takes what `seek` has just found. */
+  takeFound(max: number): Run | Signal {
+    if (this.at >= this.stop) return this.takeOwed(max);
     const run = sliceRun(this.segment, this.at, Math.min(this.stop, this.at + max));
     this.delivered += run.end - run.start;
     this.at = run.end;
     return run;
   }
 
-  /** Skips, and counts as missed, the oldest changes of a cursor that may drop and is too far behind. */
-  shed(): void {
-    if (!this.drops) return;
-    const { log } = this;
-    const keepAfter = log.sequence - this.allowance;
-    const keepBytesAfter = log.bytes - this.feed.settings.maxBytes;
-    const overrun =
-      keepAfter > Math.max(this.sequence, this.sparedSequence) ||
-      keepBytesAfter > Math.max(this.bytes, this.sparedBytes);
-    if (!overrun) return;
+  pack(entries: readonly (Run | Signal)[], length: number, zeroCopy: boolean): Batch {
+    const { batches, changes } = this.feed;
+    const { schema } = changes;
+    return new Batch(
+      batches,
+      zeroCopy ? entries : ownEntries(schema.changes, entries, schema.rows),
+      length,
+      this.point,
+    );
+  }
+
+  /**
+   * Answers whether an event can be taken. Where live changes come next, it sets `stop` past them. A cursor that
+   * finds none, yet is not idle, is searching a snapshot and needs another turn.
+   */
+  seek(): boolean {
+    const { throttled } = this.policy;
     this.stop = 0;
     for (;;) {
-      const { segment } = this;
-      const next = log.after(segment);
-      const tooOld = next !== undefined && this.bytes < keepBytesAfter;
-      if (!tooOld && this.sequence >= keepAfter) return;
-      const partly = !tooOld && segment.kind === 'changes';
-      this.skip(partly ? Math.min(segment.end, this.at + keepAfter - this.sequence) : segment.end);
-      if (!next || this.at < segment.end) return;
-      this.enter(next);
-    }
-  }
-
-  private get drops(): boolean {
-    return this.flow === 'paused' || (this.flow === 'flowing' && this.options.backpressure !== 'block');
-  }
-
-  private get allowance(): number {
-    const { bufferSize, backpressure } = this.options;
-    return backpressure === 'block' ? Math.max(bufferSize, this.feed.settings.capacity) : bufferSize;
-  }
-
-  /** The log's byte total at this place, taking a segment's rows to be of one size. */
-  private get bytes(): number {
-    const { start, end, bytes, bytesBefore } = this.segment;
-    return this.at === end ? bytesBefore + bytes : bytesBefore + (bytes * (this.at - start)) / (end - start);
-  }
-
-  private wants(type: EventType): boolean {
-    return this.options.events.includes(type);
-  }
-
-  private wantsRow(at: number): boolean {
-    return this.wants(changeType(this.segment.chunk[0][at]));
-  }
-
-  private enter(segment: Segment): void {
-    this.segment = segment;
-    this.at = segment.start;
-  }
-
-  private skip(end: number): void {
-    const { kind, timestamp } = this.segment;
-    let count = 0;
-    if (kind === 'watermark') {
-      if (this.at < end && this.wants('watermark')) this.skippedWatermark = timestamp;
-    } else if (kind === 'loaded' ? this.options.from === 'snapshot' : this.wantsEveryChange)
-      count = end - this.at;
-    else if (kind === 'changes') for (let at = this.at; at < end; at++) if (this.wantsRow(at)) count++;
-    this.missed += count;
-    this.dropped += count;
-    this.at = end;
-  }
-
-  private startSnapshot(rows: readonly Run[], withWatermark: boolean): void {
-    const { topic } = this.feed.changes;
-    const { watermark } = this.log;
-    const entries: (Run | Signal)[] = [{ type: 'reset', topic }, ...rows, { type: 'ready', topic }];
-    if (withWatermark && watermark > -Infinity)
-      entries.push({ type: 'watermark', topic, timestamp: watermark });
-    this.startReplay(entries);
-  }
-
-  private startReplay(entries: readonly (Run | Signal)[]): void {
-    const replay = new Replay(entries.filter((entry) => this.wants(isRun(entry) ? 'snapshot' : entry.type)));
-    this.replay = replay.done ? undefined : replay;
-  }
-
-  /** Gives the next signal or snapshot rows. Where changes come next, it sets `stop` past them instead. */
-  seek(max: number): Run | Signal | undefined {
-    const { topic } = this.feed.changes;
-    this.stop = 0;
-    if (this.flow === 'closed' && this.replay) return this.takeReplayed(this.replay, max);
-    while (this.flow === 'flowing') {
-      if (this.replay) return this.takeReplayed(this.replay, max);
+      if (this.flow === 'closed') return this.backlog !== undefined;
+      if (this.flow !== 'flowing') return false;
       this.shed();
-      const { missed, skippedWatermark, segment } = this;
-      if (missed > 0) {
-        this.missed = 0;
-        if (this.wants('lagged')) return { type: 'lagged', topic, missed };
-        this.onMissed(missed);
-      } else if (skippedWatermark !== undefined) {
-        this.skippedWatermark = undefined;
-        return { type: 'watermark', topic, timestamp: skippedWatermark };
-      } else if (this.at === segment.end) {
-        const next = this.log.after(segment);
-        if (!next) return undefined;
-        this.enter(next);
-      } else if (segment.kind === 'changes') {
-        if (this.findChanges()) return undefined;
-      } else if (segment.kind === 'loaded') {
-        this.passLoad();
-      } else {
-        this.at = segment.end;
-        if (this.wants('watermark')) return { type: 'watermark', topic, timestamp: segment.timestamp };
-      }
+      if (!throttled && this.conflates && !this.isAlone()) this.fold(Infinity);
+      const { backlog } = this;
+      if (this.closed) continue;
+      if (throttled && !backlog?.released) return false;
+      if (backlog) {
+        const { next } = backlog;
+        if (this.seekOwed(backlog)) return true;
+        if (this.backlog?.next === next) return false;
+      } else if (!this.advance()) return false;
+      else if (this.seekOnTrail()) return true;
     }
-    return undefined;
   }
 
-  private takeReplayed(replay: Replay, max: number): Run | Signal | undefined {
-    const entry = replay.take(max);
-    if (replay.done) this.replay = undefined;
-    if (entry && isRun(entry)) this.delivered += entry.end - entry.start;
+  protected disconnect(): void {
+    this.reader.disconnect?.(this);
+  }
+
+  /** Whether one change at most waits, and can go out unfolded. */
+  private isAlone(): boolean {
+    const wantsAll = (this.policy.interest & CHANGES) === CHANGES;
+    return !this.backlog && wantsAll && this.trail.count - this.count <= 1;
+  }
+
+  private seekOwed(backlog: Backlog): boolean {
+    const { signal } = backlog;
+    if (signal?.type === 'reset') this.reload(backlog);
+    else if (signal?.type === 'lagged' && !this.wants(EVENT_BITS.lagged)) {
+      this.takeOwed(1);
+      this.reader.missed?.(this, signal.missed);
+    } else if (backlog.prepare()) return true;
+    else if (backlog.empty) this.backlog = undefined;
+    return false;
+  }
+
+  private seekOnTrail(): boolean {
+    const { segment, policy } = this;
+    if (segment.kind === 'loaded') this.passLoad();
+    else if (segment.kind === 'watermark') this.passWatermark();
+    else {
+      const { sample } = policy;
+      const unsampled = sample === 1 ? 0 : sample - 1 - ((this.count - this.origin) % sample);
+      if (unsampled > 0) {
+        this.drop(unsampled);
+        return false;
+      }
+      this.stop = sample === 1 ? segment.end : this.at + 1;
+      if (!this.drops) this.lookAgainAt = Infinity;
+      else if (policy.overflow === 'conflate') this.lookAgainAt = this.trail.count;
+      else this.lookAgainAt = Math.max(this.count, this.sparedCount) + this.allowance;
+      return true;
+    }
+    return false;
+  }
+
+  private takeOwed(max: number): Run | Signal {
+    const backlog = this.backlog as Backlog;
+    const entry = backlog.take(max);
+    if (backlog.empty) this.backlog = undefined;
+    this.delivered += rowsIn(entry);
     return entry;
   }
 
-  private findChanges(): boolean {
-    const { end } = this.segment;
-    let stop = end;
-    if (!this.wantsEveryChange) {
-      while (this.at < end && !this.wantsRow(this.at)) this.at++;
-      for (stop = this.at; stop < end && this.wantsRow(stop);) stop++;
-    }
-    this.stop = stop;
-    this.overrunAt = this.drops ? Math.max(this.sequence, this.sparedSequence) + this.allowance : Infinity;
-    return this.at < stop;
+  /** A new snapshot takes the place of all that waits. */
+  private reload({ missed }: Backlog): void {
+    if (this.trail.filtered) this.feed.router?.catchUp();
+    const from = { point: 'snapshot' as const, offset: this.passed };
+    this.folded += this.lag;
+    this.backlog = undefined;
+    this.pass(Infinity, () => undefined);
+    if (missed > 0) this.owed.addSignal({ type: 'lagged', topic: this.feed.changes.topic, missed }, from);
+    this.startSnapshot(false, from.offset);
+    if (this.policy.throttled) this.owed.release();
   }
 
-  /** A silent commit concerns only those who asked for a snapshot: theirs is now out of date. */
-  private passLoad(): void {
-    const { segment, at } = this;
-    this.at = segment.end;
-    if (this.options.from !== 'snapshot') return;
-    if (!this.wants('reset')) return this.startReplay([sliceRun(segment, at, segment.end, true)]);
-    this.segment = this.log.tail;
-    this.at = this.segment.end;
-    this.startSnapshot(this.feed.snapshot(), true);
+  private startSnapshot(empty: boolean, passed = -1): void {
+    const { feed, trail, reader } = this;
+    const { topic } = feed.changes;
+    const { watermark } = feed.log;
+    const wanted = (...signals: Signal[]): Signal[] =>
+      signals.filter(({ type }) => this.wants(EVENT_BITS[type]));
+    const closing = wanted({ type: 'ready', topic });
+    if (!empty && watermark > -Infinity)
+      closing.push(...wanted({ type: 'watermark', topic, timestamp: watermark }));
+    const filter = trail.filtered ? trail.filter : undefined;
+    const snapshot = empty || !this.wants(EVENT_BITS.snapshot) ? NO_SNAPSHOT : feed.snapshot(filter);
+    const stock = new SnapshotReader(
+      snapshot,
+      wanted({ type: 'reset', topic }),
+      closing,
+      filter && {
+        select: feed.selector.join(filter),
+        onFailure: (error, rows) => reader.filterFailed?.(this, error, rows),
+        scheduler: feed.scheduler,
+      },
+    );
+    if (!stock.done) this.owed.add(stock, { point: this.mark.point, offset: passed });
   }
 }

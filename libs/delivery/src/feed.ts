@@ -1,42 +1,36 @@
 import { performance } from 'node:perf_hooks';
-import type { BatchSource, ChangeBuilder, Run } from '../../data/src/index.js';
+import type { BatchSource, ChangeBuilder } from '../../data/src/index.js';
+import type { Filter } from '../../sql/src/index.js';
 import { ChangeLoops } from './change-loops.js';
+import { Cursor, type Reader, type Start } from './cursor.js';
+import { EVERY_ROW } from './filtered-feed.js';
+import { CARRIED, CHANGES, EVENT_BITS } from './interest.js';
+import { LagWarnings } from './lag-warnings.js';
 import type { Log } from './log.js';
+import type { Flow, Policy } from './policy.js';
+import { Router } from './router.js';
+import { RowOperations } from './row-operations.js';
 import type { Scheduler, Task } from './scheduler.js';
-import type { DeliverySettings } from './settings.js';
-
-/** What a feed asks of each subscription on it. */
-export interface FeedReader {
-  readonly name: string;
-  readonly cursor: FeedCursor;
-  /** Takes rows straight from a ring, during a call of `run`. */
-  readonly borrows: boolean;
-  /** Whether `settled()` has no need to wait for it to get past this offset of the log. */
-  hasPassed(offset: number): boolean;
-  wake(): void;
-  run(): void;
-}
-
-export interface FeedCursor {
-  readonly segmentNumber: number;
-  readonly caughtUp: boolean;
-  readonly held: boolean;
-  /** Grows whenever the cursor moves. */
-  readonly progress: number;
-  rowRoom(): number;
-  byteRoom(): number;
-  shed(): void;
-}
+import { Selector } from './selection.js';
+import type { DeliverySettings, Logger } from './settings.js';
+import type { Snapshot } from './snapshot.js';
 
 export interface Room {
   readonly rows: number;
   readonly bytes: number;
 }
 
-/** The subscriber for which writers wait, and when it last moved, on the clock of `performance.now()`. */
+/** The cursor for which writers wait, and when it last moved, on the clock of `performance.now()`. */
 export interface Stall {
-  readonly reader: FeedReader;
+  readonly cursor: Cursor;
   readonly since: number;
+}
+
+/** How a cursor is to read a topic. */
+export interface Reading {
+  readonly policy: Policy;
+  readonly filter?: Filter;
+  readonly start: Start;
 }
 
 const TRIM_ROWS = 4096;
@@ -45,14 +39,23 @@ const TRIM_BYTES = 2 ** 20;
 /** A log as its subscribers share it: it wakes them, frees what they have read, and says how much room they leave. */
 export class Feed implements Task {
   queued = false;
-  readonly readers = new Set<FeedReader>();
+  /** How many cursors it has, with a filter or without. */
+  size = 0;
+  readonly unfiltered = new Set<Cursor>();
+  /** There while any cursor has a filter. */
+  router: Router | undefined = undefined;
   readonly changes: ChangeBuilder;
   readonly loops: ChangeLoops;
   private readonly watchers = new Set<() => void>();
+  private operations?: RowOperations;
+  private sharedSelector?: WeakRef<Selector>;
+  private warnings?: LagWarnings;
   private wokenAt = 0;
   private deferred = false;
   private trimAtOffset = 0;
   private trimAtBytes = 0;
+  /** No cursor without a filter can be far behind before the log's sequence reaches this. */
+  private reviewAt = Infinity;
   /** Room is known to last until the log's totals reach these, which spares a write a walk over the cursors. */
   private sequenceLimit = 0;
   private byteLimit = 0;
@@ -63,20 +66,69 @@ export class Feed implements Task {
     readonly batches: BatchSource,
     readonly settings: DeliverySettings,
     readonly scheduler: Scheduler,
-    readonly snapshot: () => Run[],
+    private readonly logger: Logger,
+    /** It may leave out rows that do not pass the filter. */
+    readonly snapshot: (filter?: Filter) => Snapshot,
   ) {
     this.changes = batches.changes;
     this.loops = new ChangeLoops(this.changes);
   }
 
-  add(reader: FeedReader): void {
-    this.readers.add(reader);
-    this.roomMayShrink();
+  get rowOperations(): RowOperations {
+    return (this.operations ??= new RowOperations(this.changes.schema));
   }
 
-  remove(reader: FeedReader): void {
-    this.readers.delete(reader);
-    if (this.lastStall?.reader === reader) this.lastStall = undefined;
+  get selector(): Selector {
+    const selector = this.sharedSelector?.deref() ?? new Selector(this.changes.schema.keyed);
+    this.sharedSelector = new WeakRef(selector);
+    return selector;
+  }
+
+  cursors(): Cursor[] {
+    return [...this.unfiltered, ...(this.router?.index.all().flatMap(({ cursors }) => cursors) ?? [])];
+  }
+
+  open({ policy, filter, start }: Reading, flow: Flow, reader: Reader): Cursor {
+    const { log } = this;
+    const every = this.changes.schema.keyed ? CHANGES : EVENT_BITS.insert;
+    // Conflation must see every change to know the net one.
+    const carried =
+      (policy.interest & CARRIED & (every | ~CHANGES)) | (policy.overflow === 'conflate' ? every : 0);
+    let cursor: Cursor;
+    this.keepLoan();
+    if (!filter && (carried & every) === every) {
+      cursor = new Cursor(this, log, log.segmentAt(start.offset), start, policy, flow, reader);
+      this.unfiltered.add(cursor);
+    } else {
+      const { trail, segment, failures } = (this.router ??= new Router(this)).join(
+        filter ?? EVERY_ROW,
+        carried,
+        start.offset,
+      );
+      cursor = new Cursor(this, trail, segment, start, policy, flow, reader);
+      trail.add(cursor);
+      if (failures.length > 0) reader.filterFailed?.(cursor, failures[0], failures.length);
+    }
+    this.size++;
+    this.watchOver(cursor);
+    return cursor;
+  }
+
+  remove(cursor: Cursor): void {
+    const { trail } = cursor;
+    if (trail.filtered) this.router?.leave(trail, cursor);
+    else this.unfiltered.delete(cursor);
+    if (this.router?.index.size === 0) this.router = undefined;
+    if (this.lastStall?.cursor === cursor) this.lastStall = undefined;
+    this.size--;
+    this.moved();
+  }
+
+  /** Takes note of a cursor that is new, or whose bounds have changed. */
+  watchOver(cursor: Cursor): void {
+    if (cursor.trail.filtered) this.router?.watchOver(cursor.trail, cursor);
+    else this.reviewAt = Math.min(this.reviewAt, this.log.sequence + cursor.headroom);
+    this.sequenceLimit = 0;
     this.moved();
   }
 
@@ -97,15 +149,18 @@ export class Feed implements Task {
     if (!this.queued) this.scheduler.schedule(this);
   }
 
-  roomMayShrink(): void {
-    this.sequenceLimit = 0;
-    this.moved();
+  /** Makes the log's own the rows that it may have on loan from a ring. */
+  keepLoan(): void {
+    this.log.keepLoan(this.unfiltered);
   }
 
   run(): void {
-    if (this.wokenAt !== this.log.offset) {
+    const { router, scheduler } = this;
+    if (this.wokenAt !== this.log.offset || router?.behind) {
+      if (this.wokenAt !== this.log.offset) for (const cursor of this.unfiltered) cursor.reader.wake();
       this.wokenAt = this.log.offset;
-      for (const reader of this.readers) reader.wake();
+      router?.routeUntil(() => scheduler.isOverdue());
+      if (router?.behind) this.moved();
       // The rest can wait until they have had the change.
       if (!this.deferred) {
         this.deferred = true;
@@ -114,34 +169,41 @@ export class Feed implements Task {
     }
     this.deferred = false;
     if (this.log.overfull) this.trim();
+    if (this.log.sequence >= this.reviewAt || router?.suspects.size) this.review();
     for (const watcher of this.watchers) watcher();
   }
 
   hasRoom(): boolean {
-    if (this.log.sequence < this.sequenceLimit && this.log.bytes < this.byteLimit) return true;
-    const { rows, bytes } = this.room();
-    return rows > 0 && bytes > 0;
+    return (this.log.sequence < this.sequenceLimit && this.log.bytes < this.byteLimit) || this.findRoom();
   }
 
-  /** How much can be written before a blocking subscriber is too far behind. Negative after an overshoot. */
+  /** How much can be written, at the least, before a blocking subscriber is too far behind. It may be negative. */
   room(): Room {
-    let rows = this.settings.capacity;
-    let bytes = this.settings.maxBytes;
-    let slowest: FeedReader | undefined;
-    for (const reader of this.readers) {
-      const rowRoom = reader.cursor.rowRoom();
-      const byteRoom = reader.cursor.byteRoom();
-      if ((rowRoom <= 0 && rowRoom < rows) || (byteRoom <= 0 && byteRoom < bytes)) slowest = reader;
+    const { router, settings } = this;
+    let rows = settings.capacity;
+    let bytes = settings.maxBytes;
+    let slowest: Cursor | undefined;
+    const measure = (cursor: Cursor): void => {
+      const rowRoom = cursor.rowRoom();
+      const byteRoom = cursor.byteRoom();
+      if ((rowRoom <= 0 && rowRoom < rows) || (byteRoom <= 0 && byteRoom < bytes)) slowest = cursor;
       rows = Math.min(rows, rowRoom);
       bytes = Math.min(bytes, byteRoom);
+    };
+    if (router) {
+      for (const trail of [...router.tight]) router.review(trail);
+      for (const trail of router.tight) trail.cursors.forEach(measure);
+      const { unrouted } = router;
+      rows = Math.min(rows, router.rowGuard) - unrouted.rows;
+      bytes = Math.min(bytes, settings.maxBytes / 2) - unrouted.bytes;
     }
+    this.unfiltered.forEach(measure);
     this.sequenceLimit = this.log.sequence + rows;
     this.byteLimit = this.log.bytes + bytes;
     const last = this.lastStall;
     if (!slowest) this.lastStall = undefined;
-    else if (last?.reader !== slowest || last.progress !== slowest.cursor.progress) {
-      this.lastStall = { reader: slowest, progress: slowest.cursor.progress, since: performance.now() };
-    }
+    else if (last?.cursor !== slowest || last.progress !== slowest.reader.progress)
+      this.lastStall = { cursor: slowest, progress: slowest.reader.progress, since: performance.now() };
     return { rows, bytes };
   }
 
@@ -150,15 +212,49 @@ export class Feed implements Task {
     return this.lastStall;
   }
 
+  /** A writer is never turned away for changes that no filter has looked at. */
+  private findRoom(): boolean {
+    const roomOrStall = (): boolean => {
+      const { rows, bytes } = this.room();
+      return (rows > 0 && bytes > 0) || this.lastStall !== undefined;
+    };
+    if (!roomOrStall()) {
+      this.scheduler.detached(() => this.router?.routeUntil(roomOrStall));
+      this.room();
+    }
+    return this.log.sequence < this.sequenceLimit && this.log.bytes < this.byteLimit;
+  }
+
+  /** Warns of those who are far behind, and disconnects those who are too far. */
+  private review(): void {
+    const { router, log } = this;
+    const warnings = (this.warnings ??= new LagWarnings(this.logger, this.scheduler.clock));
+    if (log.sequence >= this.reviewAt) {
+      this.reviewAt = Infinity;
+      for (const cursor of this.unfiltered) {
+        cursor.shed();
+        this.reviewAt = Math.min(
+          this.reviewAt,
+          log.sequence + (warnings.consider(cursor) ? cursor.headroom : 1),
+        );
+      }
+    }
+    for (const trail of router?.suspects ?? []) {
+      for (const cursor of trail.cursors) if (!warnings.consider(cursor)) trail.reviewAtCount = 0;
+      router?.suspects.delete(trail);
+    }
+  }
+
   private trim(): void {
-    const { log } = this;
+    const { log, router } = this;
     this.trimAtOffset = log.offset + TRIM_ROWS;
     this.trimAtBytes = log.bytes + TRIM_BYTES;
-    let needed = log.tail.number;
-    for (const { cursor } of this.readers) {
+    let needed = router?.needed ?? log.offset;
+    for (const cursor of this.unfiltered) {
       cursor.shed();
-      needed = Math.min(needed, cursor.segmentNumber);
+      needed = Math.min(needed, cursor.offset);
     }
     log.evict(needed);
+    router?.sweep();
   }
 }

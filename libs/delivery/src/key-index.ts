@@ -18,11 +18,11 @@ function hashOf(key: Key): number {
  * Finds a key's row. A Map stops the thread for as long as it takes to rehash, which is 370 ms at two million
  * keys, so a large index is many small Maps.
  */
-export class KeyIndex {
-  private shards = [new Map<Key, number>()];
+export class KeyIndex<Row> {
+  private shards = [new Map<Key, Row>()];
 
   /** The Map in which `key` belongs. */
-  shardOf(key: Key): Map<Key, number> {
+  shardOf(key: Key): Map<Key, Row> {
     if (this.shards.length === 1) {
       if (this.shards[0].size < SPLIT_AT) return this.shards[0];
       this.split();
@@ -32,7 +32,7 @@ export class KeyIndex {
 
   private split(): void {
     const [all] = this.shards;
-    this.shards = Array.from({ length: 2 ** SHARD_BITS }, () => new Map<Key, number>());
+    this.shards = Array.from({ length: 2 ** SHARD_BITS }, () => new Map<Key, Row>());
     all.forEach((row, key) => this.shardOf(key).set(key, row));
   }
 }

@@ -5,35 +5,11 @@ import {
   WATERMARK_BYTES,
   type Chunk,
   type Layout,
+  type Point,
   type Rows,
   type Run,
 } from '../../data/src/index.js';
-
-/** `loaded` rows came in a silent commit, and have no sequences. */
-export type SegmentKind = 'changes' | 'loaded' | 'watermark';
-
-/** One stretch of a log. Only the last one grows. A watermark is a segment of length 1 with no rows. */
-export class Segment implements Run {
-  readonly snapshot = false;
-  readonly ordinal: number | undefined;
-  end: number;
-  bytes = 0;
-
-  constructor(
-    readonly kind: SegmentKind,
-    readonly number: number,
-    public chunk: Chunk,
-    readonly start: number,
-    readonly timestamp: number,
-    /** The log's totals before this segment. */
-    readonly sequence: number,
-    readonly offset: number,
-    readonly bytesBefore: number,
-  ) {
-    this.end = start;
-    this.ordinal = kind === 'loaded' ? offset : undefined;
-  }
-}
+import { NO_ROWS, relocate, Segment, type SegmentKind, type Trail, type Walker } from './segment.js';
 
 export interface LogBounds {
   readonly capacity: number;
@@ -41,21 +17,25 @@ export interface LogBounds {
 }
 
 // A chunk is freed whole, so these bound how far a log overshoots what it must hold.
-const CHUNK_ROWS = 8192;
+export const CHUNK_ROWS = 8192;
 const CHUNK_BYTES = 2 ** 20;
-const NO_ROWS: Chunk = [new Uint8Array(0)];
 
 /**
  * A topic's recent history. Rows are copied in once and never change, so every reader shares them. It keeps the
  * last `capacity` changes or `maxBytes`, and whatever older a cursor still needs.
  */
-export class Log {
+export class Log implements Trail {
+  readonly unshared = false;
+  readonly filtered = false;
   /** Totals since the start. `offset` counts changes, loaded rows and watermarks. */
   sequence: number;
   offset = 0;
   bytes = 0;
   timestamp = 0;
   watermark = -Infinity;
+  /** The sequence and the offset at the end of the last silent commit. */
+  loadedAt = -1;
+  loadedTo = 0;
   tail: Segment;
   /** The chunk being filled. Small commits share it. */
   chunk = NO_ROWS;
@@ -65,6 +45,8 @@ export class Log {
   private fullAt = 0;
   private segments: Segment[];
   private lent?: Segment;
+  /** The commit time of the last change that has been let go. */
+  private forgottenAt = -Infinity;
 
   constructor(
     private readonly layout: Layout,
@@ -72,12 +54,54 @@ export class Log {
     sequence = 0,
   ) {
     this.sequence = sequence;
-    this.tail = new Segment('changes', 0, NO_ROWS, 0, 0, sequence, 0, 0);
+    this.tail = new Segment('changes', NO_ROWS, 0, 0, sequence, 0, sequence, 0);
     this.segments = [this.tail];
   }
 
-  after(segment: Segment): Segment | undefined {
-    return segment === this.tail ? undefined : this.segments[segment.number + 1 - this.segments[0].number];
+  get count(): number {
+    return this.sequence;
+  }
+
+  get frontier(): this {
+    return this;
+  }
+
+  /** What lies before this offset has been let go. */
+  get firstOffset(): number {
+    return this.segments[0].offset;
+  }
+
+  /** The earliest sequence after which a subscriber can start. */
+  get earliest(): number {
+    return Math.max(this.segments[0].sequence, this.sequence - this.bounds.capacity);
+  }
+
+  pointAt(sequence: number, offset: number): Point {
+    return sequence === this.loadedAt && offset >= this.loadedTo ? `${sequence}+${this.loadedTo}` : sequence;
+  }
+
+  // These search from the end, which costs less than reading from what they find.
+
+  segmentAt(offset: number): Segment {
+    return this.segments.findLast((segment) => segment.offset <= offset) as Segment;
+  }
+
+  sequenceAt(offset: number): number {
+    const segment = this.segmentAt(offset);
+    return segment.sequence + (segment.kind === 'changes' ? offset - segment.offset : 0);
+  }
+
+  /** The offset just after a change, from `earliest` on. */
+  offsetAfter(sequence: number): number {
+    const segment = this.segments.findLast((each) => each.sequence < sequence);
+    return segment ? segment.offset + (sequence - segment.sequence) : this.firstOffset;
+  }
+
+  /** The sequence of the last change before this time, or -1 if it cannot be known any more. */
+  sequenceBefore(time: number): number {
+    const segment = this.segments.findLast(({ kind, timestamp }) => kind === 'changes' && timestamp < time);
+    if (segment) return segment.sequence + (segment.end - segment.start);
+    return this.forgottenAt < time ? this.segments[0].sequence : -1;
   }
 
   /** The index in `chunk` at which the next row is to be written. Read `chunk` after calling this. */
@@ -115,7 +139,7 @@ export class Log {
       const index = this.claim(wanted);
       const count = Math.min(wanted, this.room - index);
       layout.copy(chunk, at, count, this.chunk, index);
-      this.publish(count, count * rowBytes, time, kind);
+      this.publish(count, Math.ceil(count * rowBytes), time, kind);
       at += count;
     }
   }
@@ -140,21 +164,22 @@ export class Log {
     this.grow(this.lent, end - start, bytes);
   }
 
-  keepLoan(): void {
-    const { lent } = this;
-    if (!lent) return;
-    const copy = this.layout.allocate(lent.end);
-    this.layout.copy(lent.chunk, lent.start, lent.end - lent.start, copy, lent.start);
-    lent.chunk = copy;
+  keepLoan(walkers: Iterable<Walker>): void {
+    if (this.lent) relocate(this.layout, [this.lent], walkers);
     this.lent = undefined;
   }
 
   /** Ends a loan that every cursor has passed. What came before goes too, since a log has no holes. */
   forget(): void {
-    if (!this.lent) return;
+    const { lent } = this;
+    if (!lent) return;
     // Cursors still stand at its end, so it stays, empty.
-    this.lent.chunk = NO_ROWS;
-    this.segments = [this.lent];
+    lent.chunk = NO_ROWS;
+    lent.start = lent.end;
+    lent.sequence = lent.count = this.sequence;
+    lent.offset = this.offset;
+    this.forgottenAt = lent.timestamp;
+    this.segments = [lent];
     this.lent = undefined;
   }
 
@@ -162,43 +187,50 @@ export class Log {
   get overfull(): boolean {
     const [oldest] = this.segments;
     return (
-      this.offset - oldest.offset > this.bounds.capacity + CHUNK_ROWS ||
+      this.sequence - oldest.sequence > this.bounds.capacity + CHUNK_ROWS ||
       this.bytes - oldest.bytesBefore > this.bounds.maxBytes
     );
   }
 
-  /** Drops what lies beyond the bounds, short of the segment numbered `needed`. */
+  /** Drops what lies beyond the bounds, short of the offset `needed`. */
   evict(needed: number): void {
     const { segments, bounds } = this;
     let count = 0;
-    while (segments[count].number < needed) {
-      const beyond =
-        this.offset - segments[count + 1].offset >= bounds.capacity ||
-        this.bytes - segments[count].bytesBefore > bounds.maxBytes;
-      if (!beyond) break;
-      count++;
+    for (
+      let [segment] = segments;
+      segment.next && segment.next.offset <= needed;
+      segment = segments[++count]
+    ) {
+      // Watermarks and silent commits take no change's place.
+      const later =
+        segment.kind === 'changes' && segment.end > segment.start
+          ? this.sequence - segment.next.sequence
+          : this.offset - segment.next.offset;
+      if (later < bounds.capacity && this.bytes - segment.bytesBefore <= bounds.maxBytes) break;
+      if (segment.kind === 'changes' && segment.chunk !== NO_ROWS) this.forgottenAt = segment.timestamp;
+      segment.next = undefined;
     }
     segments.splice(0, count);
   }
 
   /** The rows within the bounds, oldest first: an append-only topic's snapshot. */
   held(): Run[] {
-    this.keepLoan();
     const runs: Run[] = [];
-    const oldest = this.offset - this.bounds.capacity;
-    for (const segment of this.segments) {
-      const start = segment.start + Math.max(0, oldest - segment.offset);
-      const beyond = this.bytes - segment.bytesBefore > this.bounds.maxBytes && segment !== this.tail;
-      if (segment.chunk !== NO_ROWS && start < segment.end && !beyond) {
-        runs.push(sliceRun(segment, start, segment.end, true));
-      }
+    let left = this.bounds.capacity;
+    for (let n = this.segments.length - 1; n >= 0 && left > 0; n--) {
+      const segment = this.segments[n];
+      if (this.bytes - segment.bytesBefore > this.bounds.maxBytes && runs.length > 0) break;
+      if (segment.chunk === NO_ROWS) continue;
+      const start = Math.max(segment.start, segment.end - left);
+      runs.push(sliceRun(segment, start, segment.end, true));
+      left -= segment.end - start;
     }
-    return runs;
+    return runs.reverse();
   }
 
   private open(kind: SegmentKind, chunk: Chunk, start: number, timestamp: number): Segment {
     const { tail, sequence, offset, bytes } = this;
-    this.tail = new Segment(kind, tail.number + 1, chunk, start, timestamp, sequence, offset, bytes);
+    this.tail = tail.next = new Segment(kind, chunk, start, timestamp, sequence, offset, sequence, bytes);
     this.segments.push(this.tail);
     return this.tail;
   }
@@ -209,5 +241,8 @@ export class Log {
     if (segment.kind === 'changes') this.sequence += count;
     this.offset += count;
     this.bytes += bytes;
+    if (segment.kind !== 'loaded') return;
+    this.loadedAt = this.sequence;
+    this.loadedTo = this.offset;
   }
 }

@@ -1,73 +1,60 @@
 import { preview, RingsideError } from '../../data/src/index.js';
 import { CallbackSubscriber } from './callback-subscriber.js';
 import { ChannelSubscriber } from './channel-subscriber.js';
-import type { Cursor } from './cursor.js';
+import type { Item } from './inbox.js';
+import { JobSubscriber } from './job-subscriber.js';
+import type { Plan } from './plan.js';
+import type { Scheduler } from './scheduler.js';
 import type { Logger } from './settings.js';
-import { resolveOptions } from './subscribe-options.js';
-import type { Item, Subscriber, SubscriberSetup } from './subscriber.js';
+import { startOf } from './start.js';
+import type { Host, Particulars, Subscriber, SubscriberSetup } from './subscriber.js';
 import type { Topic } from './topic.js';
 
-export interface SubscribeRequest {
-  readonly topic: Topic;
-  /** As the user gave them. */
-  readonly options: unknown;
-  /** Starts each error message. */
-  readonly owner: string;
-  /** The name to use if the options give none. */
-  readonly name?: string;
-  readonly heldAt?: Cursor | 'now';
-  /** Called once it has ended, for whatever reason. */
-  readonly onGone?: () => void;
+/** What the one who opens a plan adds to it. */
+export interface Opening {
+  /** A decorated method, which gets nothing until its `release`. */
+  readonly handler?: {
+    readonly name: string;
+    /** The offset from which a topic's log has been kept for handlers, if it has. */
+    readonly heldFrom: (topic: Topic) => number | undefined;
+  };
+  readonly onGone?: Particulars['onGone'];
 }
 
+const NO_PARTICULARS: Particulars = Object.freeze({});
+
 /** Makes the subscriptions of one thread, and knows them until they are cancelled. */
-export class Registry {
+export class Registry implements Host {
   private readonly subscribers = new Map<number, Subscriber>();
+  private readonly groups = new Set<string>();
   private lastId = 0;
+  private hurried = false;
   private closed = false;
 
-  constructor(private readonly logger: Logger) {}
+  constructor(
+    readonly logger: Logger,
+    readonly scheduler: Scheduler,
+    readonly onFailure: Host['onFailure'] = undefined,
+  ) {}
 
   get size(): number {
     return this.subscribers.size;
   }
 
-  channel(request: SubscribeRequest): ChannelSubscriber {
-    return this.add(request, (setup) => new ChannelSubscriber(setup));
+  channel(plan: Plan, opening: Opening = {}): ChannelSubscriber {
+    return this.add(new ChannelSubscriber(this.setUp(plan, opening)));
   }
 
-  callback(request: SubscribeRequest, callback: (item: Item) => unknown): CallbackSubscriber {
-    if (typeof callback !== 'function') {
+  callback(plan: Plan, callback: (item: Item) => unknown, opening: Opening = {}): Subscriber {
+    if (typeof callback !== 'function')
       throw new RingsideError(
         'INVALID_HANDLER',
-        `${request.owner}: expected a function, not ${preview(callback)}.`,
+        `${plan.owner}: expected a function, not ${preview(callback)}.`,
       );
-    }
-    return this.add(request, (setup) => new CallbackSubscriber(setup, callback, request.name));
-  }
-
-  private add<S extends Subscriber>(request: SubscribeRequest, create: (setup: SubscriberSetup) => S): S {
-    const { topic, owner, heldAt } = request;
-    const { feed, settings } = topic;
-    const resolved = resolveOptions(owner, request.options, settings);
-    const options = { ...resolved, name: resolved.name ?? request.name };
-    if (this.closed) throw new RingsideError('CLOSED', `${owner}: the app has closed.`);
-    if (feed.readers.size >= settings.maxSubscribers) {
-      throw new RingsideError(
-        'TOO_MANY_SUBSCRIBERS',
-        `${owner}: topic "${topic.name}" has ${settings.maxSubscribers} subscribers. Cancel some, or raise maxSubscribers.`,
-        { topic: topic.name },
-      );
-    }
-    const id = ++this.lastId;
-    const onGone = (): void => {
-      this.subscribers.delete(id);
-      request.onGone?.();
-    };
-    const subscriber = create({ id, feed, options, heldAt, logger: this.logger, onGone });
-    this.subscribers.set(id, subscriber);
-    subscriber.open();
-    return subscriber;
+    const setup = this.setUp(plan, opening);
+    return this.add(
+      new (JobSubscriber.isNeededFor(plan) ? JobSubscriber : CallbackSubscriber)(setup, callback),
+    );
   }
 
   get(id: number): Subscriber | undefined {
@@ -75,11 +62,53 @@ export class Registry {
   }
 
   list(): Subscriber[] {
-    return [...this.subscribers.values()];
+    return [...this.subscribers.values()].filter(({ state }) => state !== 'cancelled');
+  }
+
+  forget({ id }: Subscriber): void {
+    this.subscribers.delete(id);
+  }
+
+  hurry(): void {
+    this.hurried = true;
+    for (const subscriber of this.list()) subscriber.hurry();
   }
 
   close(): void {
     this.closed = true;
     for (const subscriber of this.list()) subscriber.complete();
+  }
+
+  private setUp(plan: Plan, { handler, onGone }: Opening): SubscriberSetup {
+    const { owner, inputs, options } = plan;
+    if (this.closed) throw new RingsideError('CLOSED', `${owner}: the app has closed.`);
+    const starts = inputs.map(({ topic, from, policy }) => {
+      const { name, feed, settings } = topic;
+      if (feed.size < settings.maxSubscribers)
+        return startOf(owner, topic, from, policy.interest, handler?.heldFrom(topic));
+      const message = `${owner}: topic "${name}" has ${settings.maxSubscribers} subscribers. Cancel some, or raise maxSubscribers.`;
+      throw new RingsideError('TOO_MANY_SUBSCRIBERS', message, { topic: name });
+    });
+    if (options.group !== undefined) this.warnOfGroup(owner, options.group);
+    const { name = handler?.name, signal, unsafeZeroCopy: zeroCopy, onError, onComplete } = options;
+    const given = { name, signal, zeroCopy, onError, onComplete, onGone };
+    const particulars = Object.values(given).some((value) => value !== undefined) ? given : NO_PARTICULARS;
+    return { id: ++this.lastId, host: this, plan, starts, particulars, held: handler !== undefined };
+  }
+
+  private add<S extends Subscriber>(subscriber: S): S {
+    this.subscribers.set(subscriber.id, subscriber);
+    if (this.hurried) subscriber.hurry();
+    subscriber.open();
+    return subscriber;
+  }
+
+  private warnOfGroup(owner: string, group: string): void {
+    if (this.groups.has(group)) return;
+    if (this.groups.size < 1000) this.groups.add(group);
+    this.logger.warn(
+      `${owner}: without a cluster, group "${group}" is neither once per cluster nor durable. ` +
+        'Each subscriber of each process gets every change, and starts afresh after a restart.',
+    );
   }
 }

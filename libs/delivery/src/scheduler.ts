@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers';
+import { SYSTEM_CLOCK, type Clock } from './clock.js';
 
 export interface Task {
   /** Owned by the scheduler. */
@@ -27,6 +28,27 @@ export class Scheduler {
   private readonly pace = new Pace(this);
   /** Tasks run in the async context of our construction, so they do not inherit a writer's AsyncLocalStorage. */
   private readonly context = new AsyncResource('Ringside');
+
+  constructor(readonly clock: Clock = SYSTEM_CLOCK) {}
+
+  get idle(): boolean {
+    return this.next === this.queue.length;
+  }
+
+  /** Runs `work` after the tasks that are waiting now. */
+  defer(work: () => void): void {
+    this.schedule({ queued: false, run: work });
+  }
+
+  /** Resolves after the tasks that are waiting now. */
+  flushed(): Promise<void> {
+    return new Promise((resolve) => this.defer(() => (this.expectMicrotasks(), resolve())));
+  }
+
+  /** Runs a user's code from within a write, without the writer's AsyncLocalStorage. */
+  detached(work: () => void): void {
+    this.context.runInAsyncScope(work);
+  }
 
   schedule(task: Task): void {
     if (task.queued) return;
@@ -72,8 +94,8 @@ export class Scheduler {
   /** Epoch milliseconds. The clock costs as much as a write, so in a burst it is read for every 64th. */
   now(): number {
     const reads = this.timeReads++;
-    if (reads < 16 || (reads & 63) === 0) {
-      this.time = Date.now();
+    if (reads < 16 || this.clock.manual || (reads & 63) === 0) {
+      this.time = this.clock.now();
       this.requestTurn();
     }
     return this.time;
@@ -91,6 +113,13 @@ export class Scheduler {
     return elapsed;
   }
 
+  /** Reads the clock, and answers whether the slice is over. */
+  isOverdue(): boolean {
+    this.check();
+    return this.overdue;
+  }
+
+  /** As of the last reading. */
   get overdue(): boolean {
     return this.deadline !== 0 && this.lastCheck > this.deadline;
   }

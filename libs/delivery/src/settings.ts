@@ -11,4 +11,5 @@ export interface DeliverySettings {
   readonly maxStateBytes: number;
   readonly slowSubscriberTimeout: number;
   readonly maxSubscribers: number;
+  readonly priorityQueueCapacity: number;
 }

@@ -1,31 +1,63 @@
 import {
   accepting,
+  anything,
   callback,
+  duration,
   flag,
   integer,
   label,
   listOf,
+  nested,
+  objectOr,
   oneOf,
   parseOptions,
+  period,
+  preview,
   RingsideError,
+  tagOf,
+  toTimestamp,
   type EventType,
+  type Parsed,
+  type Rule,
 } from '../../data/src/index.js';
-import type { SubscribeOptions } from './api.js';
-import type { CursorOptions } from './cursor.js';
-import type { DeliverySettings } from './settings.js';
+import { EVENT_BITS } from './interest.js';
 
-export type ResolvedOptions = CursorOptions & Omit<SubscribeOptions, keyof CursorOptions>;
+/** Only a callback has calls to overlap, time, or make again. */
+export type Style = 'channel' | 'callback' | 'Observable';
 
-const CHANGES: readonly EventType[] = ['insert', 'update', 'delete', 'snapshot'];
-const SNAPSHOT_EVENTS: readonly EventType[] = ['snapshot', 'reset', 'ready'];
+const time: Rule<number> = (value, refuse) =>
+  toTimestamp(value) ??
+  refuse(`must be epoch milliseconds, a Date or an ISO 8601 string, not ${preview(value)}.`);
+
+export const FILTER_RULES = {
+  where: accepting<string | object>(
+    'a SQL condition, an object or a function',
+    (value) => typeof value === 'string' || typeof value === 'function' || tagOf(value) === 'Object',
+  ),
+  params: listOf(anything),
+};
+
+const CALL_RULES = {
+  concurrency: integer(1),
+  timeout: period,
+  retry: nested({ attempts: integer(1), backoff: duration }),
+  onFailure: oneOf('skip', 'stop'),
+};
 
 export const SUBSCRIBE_RULES = {
-  from: oneOf('now', 'snapshot'),
-  events: listOf(oneOf<EventType>(...CHANGES, 'watermark', 'lagged', 'reset', 'ready')),
-  backpressure: oneOf('block', 'drop-oldest'),
+  ...FILTER_RULES,
+  ...CALL_RULES,
+  from: objectOr(nested({ position: anything, timestamp: time }), oneOf('now', 'snapshot', 'earliest')),
+  events: listOf(oneOf(...(Object.keys(EVENT_BITS) as EventType[]))),
+  backpressure: objectOr(
+    nested({ sample: integer(1) }),
+    oneOf('block', 'drop-oldest', 'drop-newest', 'disconnect', 'conflate', 'demand'),
+  ),
   bufferSize: integer(1),
-  batch: flag,
+  batch: objectOr(nested({ maxSize: integer(1), maxDelay: duration }), flag),
+  throttle: period,
   unsafeZeroCopy: flag,
+  group: label,
   name: label,
   signal: accepting<AbortSignal>(
     'an AbortSignal',
@@ -35,22 +67,35 @@ export const SUBSCRIBE_RULES = {
   onComplete: callback<() => unknown>(),
 };
 
-/** `owner` starts each error message. */
-export function resolveOptions(owner: string, options: unknown, settings: DeliverySettings): ResolvedOptions {
-  const resolved: ResolvedOptions = {
-    from: 'now',
-    events: CHANGES,
-    backpressure: settings.dispatchMode === 'channel' ? 'block' : 'drop-oldest',
-    bufferSize: settings.capacity,
-    ...parseOptions(owner, options, SUBSCRIBE_RULES),
-  };
-  const refuse = (option: string, reason: string): never => {
-    throw new RingsideError('INVALID_OPTION', `${owner}: option "${option}" ${reason}`, { option });
-  };
-  if (resolved.events.length === 0) refuse('events', 'is empty, so nothing would be delivered.');
-  if (resolved.unsafeZeroCopy && !resolved.batch) refuse('unsafeZeroCopy', 'needs `batch: true`.');
-  if (resolved.from === 'snapshot' && !SNAPSHOT_EVENTS.some((type) => resolved.events.includes(type))) {
+export type Options = Parsed<typeof SUBSCRIBE_RULES>;
+
+export function refuseOption(owner: string, option: string, reason: string): never {
+  throw new RingsideError('INVALID_OPTION', `${owner}: option "${option}" ${reason}`, { option });
+}
+
+/** Checks each option, and that they make sense together. `owner` starts each error message. */
+export function parseSubscribeOptions(owner: string, given: unknown, style: Style): Options {
+  const options = parseOptions(owner, given, SUBSCRIBE_RULES);
+  const { from, events, backpressure, retry, unsafeZeroCopy } = options;
+  const refuse = (option: string, reason: string): never => refuseOption(owner, option, reason);
+  const ofCalls = (Object.keys(CALL_RULES) as (keyof Options)[]).filter(
+    (name) => options[name] !== undefined,
+  );
+  if (style !== 'callback' && ofCalls.length > 0)
+    refuse(ofCalls[0], `is about calls, and the ${style} makes none. Use onChange() or @OnChange.`);
+  if (events?.length === 0) refuse('events', 'is empty, so nothing would be delivered.');
+  if (from === 'snapshot' && events && !events.some((type) => ['snapshot', 'reset', 'ready'].includes(type)))
     refuse('events', `leaves out "snapshot", so \`from: 'snapshot'\` would deliver no rows.`);
-  }
-  return resolved;
+  if (typeof from === 'object' && Object.keys(from).length !== 1)
+    refuse('from', 'needs either a position or a timestamp.');
+  if (typeof backpressure === 'object' && backpressure.sample === undefined)
+    refuse('backpressure', 'needs a number, as in { sample: 10 }.');
+  if (typeof backpressure === 'object' && options.throttle)
+    refuse('throttle', 'cannot be used with sampling.');
+  if (retry && retry.attempts === undefined) refuse('retry', 'needs `attempts`.');
+  if (unsafeZeroCopy && !options.batch) refuse('unsafeZeroCopy', 'needs `batch: true`.');
+  const outlasting = ofCalls.find((name) => name !== 'onFailure');
+  if (unsafeZeroCopy && outlasting)
+    refuse('unsafeZeroCopy', `is for one synchronous call, and cannot be used with "${outlasting}".`);
+  return options;
 }

@@ -1,153 +1,210 @@
 import { performance } from 'node:perf_hooks';
 import {
-  Batch,
-  isRun,
-  ownEntries,
+  preview,
   RingsideError,
+  rowsIn,
   toError,
-  type ChangeEvent,
+  type ChangeBatch,
   type Run,
   type Signal,
 } from '../../data/src/index.js';
 import type { Subscription, SubscriptionMetrics, SubscriptionState } from './api.js';
-import { Cursor } from './cursor.js';
-import type { Feed, FeedReader } from './feed.js';
-import { Pace, type Task } from './scheduler.js';
+import type { Cursor, Reader, Start } from './cursor.js';
+import type { Inbox, Item } from './inbox.js';
+import { Merge } from './merge.js';
+import { Pacer } from './pacer.js';
+import type { Plan } from './plan.js';
+import { Reporter } from './reporter.js';
+import { Pace, type Scheduler, type Task } from './scheduler.js';
 import type { Logger } from './settings.js';
-import type { ResolvedOptions } from './subscribe-options.js';
 
-export type Item = ChangeEvent | Batch;
+/** What a subscriber needs of its registry. */
+export interface Host {
+  readonly logger: Logger;
+  readonly scheduler: Scheduler;
+  /** Hears of each failure of a callback. */
+  readonly onFailure: ((error: Error) => void) | undefined;
+  forget(subscriber: Subscriber): void;
+}
+
+/** What most subscribers have none of, kept apart so that they can share one empty object. */
+export interface Particulars {
+  readonly name?: string;
+  readonly signal?: AbortSignal;
+  readonly zeroCopy?: boolean;
+  readonly onError?: (error: Error) => unknown;
+  readonly onComplete?: () => unknown;
+  /** Called once it has ended, with the error if one ended it. */
+  readonly onGone?: (error?: Error) => void;
+}
 
 export interface SubscriberSetup {
   readonly id: number;
-  readonly feed: Feed;
-  readonly options: ResolvedOptions;
-  readonly logger: Logger;
-  /** Makes it start where this cursor stands, and wait for `release`. */
-  readonly heldAt?: Cursor | 'now';
-  readonly onGone: () => void;
+  readonly host: Host;
+  readonly plan: Plan;
+  /** One for each of the plan's inputs. */
+  readonly starts: readonly Start[];
+  readonly particulars: Particulars;
+  /** It gets nothing until `release`. */
+  readonly held: boolean;
 }
 
-/** Bounds the work of one batch, so that a large backlog or snapshot does not hold up the event loop. */
-const MAX_BATCH = 16_384;
-
-export function isThenable(value: unknown): value is PromiseLike<unknown> {
-  return typeof (value as PromiseLike<unknown> | null | undefined)?.then === 'function';
+/** What only a subscriber that has had trouble needs. */
+interface Troubles {
+  readonly reporter: Reporter;
+  failed: number;
+  /** What has ended it. */
+  error?: Error;
 }
 
-/** What every style of subscription has in common: a cursor, a state, and someone to tell. */
-export abstract class Subscriber implements Subscription, FeedReader, Task {
+/** What every style of subscription has in common: an inbox, a state, and someone to tell. */
+export abstract class Subscriber implements Subscription, Reader, Task {
   queued = false;
   state: SubscriptionState = 'active';
   readonly id: number;
-  readonly name: string;
-  readonly topic: string;
-  readonly cursor: Cursor;
-  abstract readonly borrows: boolean;
-  protected readonly readsAfterClose: boolean = false;
-  protected failed = 0;
-  protected readonly feed: Feed;
-  protected readonly options: ResolvedOptions;
+  readonly inbox: Inbox;
+  protected readonly host: Host;
+  protected readonly particulars: Particulars;
+  protected readonly batchSize: number;
   protected readonly pace: Pace;
-  private held: boolean;
-  private readonly logger: Logger;
-  private readonly onGone: () => void;
+  protected readonly pacer: Pacer | undefined;
+  private troubles: Troubles | undefined = undefined;
   private readonly createdAt = performance.now();
 
-  constructor({ id, feed, options, logger, heldAt, onGone }: SubscriberSetup) {
+  constructor({ id, host, plan, starts, particulars, held }: SubscriberSetup) {
     this.id = id;
-    this.name = options.name ?? `subscription ${id}`;
-    this.topic = feed.changes.topic;
-    this.feed = feed;
-    this.options = options;
-    this.logger = logger;
-    this.onGone = onGone;
-    this.held = heldAt !== undefined;
-    this.pace = new Pace(feed.scheduler);
-    const start = heldAt === 'now' ? undefined : heldAt;
-    this.cursor = new Cursor(
-      feed,
-      options,
-      this.held ? 'held' : 'flowing',
-      (count) => this.missed(count),
-      start,
+    this.host = host;
+    this.particulars = particulars;
+    this.batchSize = plan.batchSize;
+    this.pace = new Pace(host.scheduler);
+    const cursors = plan.inputs.map(({ topic, policy, filter }, n) =>
+      topic.feed.open({ policy, filter, start: starts[n] }, held ? 'held' : 'flowing', this),
     );
+    this.inbox = cursors.length === 1 ? cursors[0] : new Merge(cursors);
+    const needed = Pacer.isNeededFor(plan);
+    this.pacer = needed ? new Pacer(plan, this.inbox, host.scheduler.clock, () => this.wake()) : undefined;
   }
 
   abstract wake(): void;
   abstract run(): void;
-  abstract hasPassed(offset: number): boolean;
+  abstract hasPassed(cursor: Cursor, offset: number): boolean;
 
-  /** Whether closing should wait for it. */
-  abstract get draining(): boolean;
+  /** Whether a user's callback has been called, and has not finished. */
+  abstract get calling(): boolean;
 
-  get position(): string {
-    return this.feed.changes.positionAfter(this.cursor.place);
+  get borrows(): boolean {
+    return false;
   }
 
-  /** Joins the feed. Apart from the constructor, because the feed reads fields that subclasses set. */
+  get name(): string {
+    return this.particulars.name ?? `subscription ${this.id}`;
+  }
+
+  get topic(): string {
+    return this.inbox.cursors.map(({ feed }) => feed.changes.topic).join();
+  }
+
+  get position(): string {
+    for (const cursor of this.inbox.cursors) cursor.sync();
+    return this.inbox.position;
+  }
+
+  get progress(): number {
+    return this.inbox.cursors.reduce((sum, cursor) => sum + cursor.progress, 0);
+  }
+
+  /** Whether closing should wait for it to get past this offset of the cursor's log. */
+  owes(cursor: Cursor, offset: number): boolean {
+    return cursor.flowing ? !this.hasPassed(cursor, offset) : this.calling;
+  }
+
+  /** Apart from the constructor, because it uses fields that subclasses set. */
   open(): void {
-    this.feed.add(this);
-    this.wake();
-    const { signal } = this.options;
+    const { signal } = this.particulars;
+    if (!this.inbox.cursors.every((cursor) => cursor.caughtUp)) this.wake();
     if (signal?.aborted) this.cancel();
     else signal?.addEventListener('abort', this);
   }
 
-  /** The listener for `options.signal`. */
+  /** The listener for `signal`. */
   handleEvent(): void {
     this.cancel();
   }
 
   release(): void {
-    this.held = false;
-    if (this.state === 'active') this.flow();
+    if (this.inbox.cursors[0].held) this.setFlow(this.state === 'paused' ? 'paused' : 'flowing');
   }
 
   pause(): void {
     if (this.state !== 'active') return;
     this.state = 'paused';
-    if (!this.held) this.cursor.setFlow('paused');
+    if (!this.inbox.cursors[0].held) this.setFlow('paused');
   }
 
   resume(): void {
     if (this.state !== 'paused') return;
     this.state = 'active';
-    if (!this.held) this.flow();
+    if (!this.inbox.cursors[0].held) this.setFlow('flowing');
   }
 
   cancel(): void {
-    this.cursor.close(false);
-    this.leave();
+    for (const cursor of this.inbox.cursors) cursor.sync();
+    this.close(false);
+  }
+
+  request(events: number): void {
+    const { pacer } = this;
+    const refuse = (reason: string): never => {
+      throw new RingsideError('INVALID_OPTION', `${this.name}: request() ${reason}`);
+    };
+    if (!pacer?.onDemand) return refuse(`needs \`backpressure: 'demand'\`.`);
+    if (!(events >= 1) || !(Number.isInteger(events) || events === Infinity))
+      refuse(`takes a whole number from 1, or Infinity, not ${preview(events)}.`);
+    pacer.credit += events;
+    this.wake();
+  }
+
+  /** The app is closing, so nothing is to wait for `throttle` or `maxDelay`. */
+  hurry(): void {
+    if (!this.pacer) return;
+    this.pacer.hurry();
+    this.wake();
   }
 
   /** Takes no later change. A channel can still be read to its end. */
   end(): void {
-    this.cursor.close(this.cursor.flowing && this.readsAfterClose);
-    this.leave();
+    this.close(false);
   }
 
   /** The app is closing. Says what was not delivered, and ends. */
   complete(): void {
+    for (const cursor of this.inbox.cursors) cursor.reckon();
     if (this.state === 'cancelled') return;
-    this.cursor.shed();
-    const { lag, unreported } = this.cursor;
-    const undelivered = lag + unreported;
-    const unfinished = this.unfinished;
+    const { undelivered, calling, topic } = this;
+    const { onComplete } = this.particulars;
     this.end();
-    if (undelivered > 0 || unfinished) {
-      const call = unfinished ? ', and a call was still running' : '';
-      const message = `${undelivered} changes were undelivered when the app closed${call}.`;
-      this.report(new RingsideError('UNDELIVERED', message, { topic: this.topic, undelivered }));
+    if (undelivered > 0 || calling) {
+      const message = `${undelivered} changes were undelivered when the app closed${calling ? ', and a call was still running' : ''}.`;
+      this.reporter.report(new RingsideError('UNDELIVERED', message, { topic, undelivered }));
     }
-    this.guard('onComplete', () => this.options.onComplete?.());
+    if (onComplete) this.reporter.guard('onComplete', onComplete);
   }
 
   metrics(): SubscriptionMetrics {
-    const { cursor, failed } = this;
-    cursor.shed();
-    const { delivered, dropped, lag } = cursor;
-    return { delivered, dropped, lag, failed, age: performance.now() - this.createdAt };
+    const { cursors } = this.inbox;
+    for (const cursor of cursors) cursor.reckon();
+    const sum = (name: 'delivered' | 'filtered' | 'folded' | 'dropped' | 'lag'): number =>
+      cursors.reduce((total, cursor) => total + cursor[name], 0);
+    return {
+      delivered: sum('delivered'),
+      filtered: sum('filtered'),
+      folded: sum('folded'),
+      dropped: sum('dropped'),
+      lag: sum('lag'),
+      failed: this.troubles?.failed ?? 0,
+      retried: 0,
+      age: performance.now() - this.createdAt,
+    };
   }
 
   toJSON(): object {
@@ -160,69 +217,124 @@ export abstract class Subscriber implements Subscription, FeedReader, Task {
     return Promise.resolve();
   }
 
-  /** Whether the subscriber is in the middle of handling an item. */
-  protected get unfinished(): boolean {
-    return false;
+  missed({ feed }: Cursor, count: number): void {
+    // What it has missed by its end is reported as undelivered.
+    if (this.state !== 'cancelled') this.reporter.missed(feed.changes.topic, count);
+  }
+
+  filterFailed({ feed }: Cursor, error: unknown, rows: number): void {
+    this.reporter.filterFailed(feed.changes.topic, error, rows);
+  }
+
+  disconnect({ allowance, feed }: Cursor): void {
+    const bounds = `${allowance} changes or ${feed.settings.maxBytes} bytes`;
+    this.abort('DISCONNECTED', `It fell more than ${bounds} behind, and was disconnected`);
+  }
+
+  /** What ended it, if that was an error. */
+  protected get error(): Error | undefined {
+    return this.troubles?.error;
+  }
+
+  protected get undelivered(): number {
+    return this.inbox.cursors.reduce((sum, cursor) => sum + cursor.undelivered, 0);
+  }
+
+  /** Whether another turn might give it something. */
+  protected get hasMore(): boolean {
+    return this.pacer?.allowance() !== 0 && !this.inbox.idle;
+  }
+
+  protected take(): Item | undefined {
+    const { pacer, batchSize } = this;
+    const max = pacer && this.state !== 'cancelled' ? pacer.allowance() : Infinity;
+    if (max === 0) return undefined;
+    const item = batchSize > 0 ? this.takeBatch(Math.min(max, batchSize)) : this.inbox.next();
+    if (item) pacer?.took(batchSize > 0 ? (item as ChangeBatch).length : 1);
+    return item;
+  }
+
+  protected fail(thrown: unknown): void {
+    const error = toError(thrown);
+    this.trouble().failed++;
+    this.host.onFailure?.(error);
+    this.reporter.report(error);
+  }
+
+  /** Ends it with an error that says where to resume. That may be within a write, so the rest waits for a turn. */
+  protected abort(code: 'DISCONNECTED' | 'STOPPED', reason: string): void {
+    if (this.state === 'cancelled') return;
+    const { inbox, undelivered: missed, resumePosition: position, topic } = this;
+    const message = `${reason}, with ${missed} changes undelivered. \`details.position\` is where it stood.`;
+    const error = new RingsideError(code, message, { topic, missed, position });
+    this.trouble().error = error;
+    this.state = 'cancelled';
+    for (const cursor of inbox.cursors) {
+      const { lag, undelivered } = cursor;
+      cursor.close(false);
+      cursor.dropped += lag;
+      if (code === 'DISCONNECTED') cursor.reportLast(undelivered);
+    }
+    this.host.scheduler.defer(() => {
+      this.run();
+      this.reporter.report(error);
+      this.leave();
+    });
+  }
+
+  /** As `position`, without a look at what has been written. */
+  protected get resumePosition(): string {
+    return this.inbox.position;
+  }
+
+  /** With `keep`, what was waiting can still be read. */
+  protected close(keep: boolean): void {
+    const ended = this.state === 'cancelled';
+    this.state = 'cancelled';
+    for (const cursor of this.inbox.cursors) cursor.close(keep && (ended || cursor.flowing));
+    if (!ended) this.leave();
   }
 
   protected leave(): void {
-    if (this.state === 'cancelled') return;
-    this.state = 'cancelled';
-    this.options.signal?.removeEventListener('abort', this);
-    this.feed.remove(this);
-    this.onGone();
+    const { signal, onGone } = this.particulars;
+    signal?.removeEventListener('abort', this);
+    this.pacer?.hurry();
+    for (const cursor of this.inbox.cursors) cursor.feed.remove(cursor);
+    this.host.forget(this);
+    this.troubles?.reporter.flush();
+    onGone?.(this.error);
   }
 
-  protected nextBatch(): Batch | undefined {
-    const { cursor } = this;
-    const zeroCopy = this.options.unsafeZeroCopy === true;
-    const entries: (Run | Signal)[] = [];
-    let length = 0;
-    while (length < MAX_BATCH) {
-      const entry = cursor.take(MAX_BATCH - length);
-      if (!entry) break;
-      entries.push(entry);
-      length += isRun(entry) ? entry.end - entry.start : 1;
-      // Two runs could only be given as one column by copying them.
-      if (zeroCopy && isRun(entry)) break;
-    }
-    if (length === 0) return undefined;
-    const { batches, changes } = this.feed;
-    return new Batch(batches, zeroCopy ? entries : ownEntries(changes.schema, entries), length, cursor.place);
+  private get reporter(): Reporter {
+    return this.trouble().reporter;
   }
 
-  protected report(thrown: unknown): void {
-    const error = toError(thrown);
-    const { onError } = this.options;
-    if (onError) this.guard('onError', () => onError(error));
-    else this.log(this.name, error);
+  private trouble(): Troubles {
+    const { logger, scheduler } = this.host;
+    return (this.troubles ??= {
+      reporter: new Reporter(this, this.particulars.onError, logger, scheduler),
+      failed: 0,
+    });
   }
 
-  private flow(): void {
-    this.cursor.setFlow('flowing');
+  private setFlow(flow: 'flowing' | 'paused'): void {
+    for (const cursor of this.inbox.cursors) cursor.setFlow(flow);
     this.wake();
   }
 
-  private missed(missed: number): void {
-    const message =
-      `${missed} changes were missed, because the subscriber fell too far behind. ` +
-      `To lose none, use backpressure 'block' and do not stay paused.`;
-    this.report(new RingsideError('LAGGED', message, { topic: this.topic, missed }));
-  }
-
-  /** Whatever a user's hook throws must not reach other subscribers. */
-  private guard(hook: string, call: () => unknown): void {
-    const fail = (thrown: unknown): void => this.log(`${hook} of ${this.name}`, toError(thrown));
-    try {
-      const result = call();
-      if (isThenable(result)) result.then(undefined, fail);
-    } catch (thrown) {
-      fail(thrown);
+  private takeBatch(max: number): ChangeBatch | undefined {
+    const { inbox } = this;
+    const zeroCopy = this.particulars.zeroCopy === true;
+    const entries: (Run | Signal)[] = [];
+    let length = 0;
+    while (length < max) {
+      const entry = inbox.take(max - length);
+      if (!entry) break;
+      entries.push(entry);
+      length += rowsIn(entry) || 1;
+      // Two runs could only be given as one column by copying them.
+      if (zeroCopy && rowsIn(entry) > 0) break;
     }
-  }
-
-  private log(who: string, error: Error): void {
-    const ours = error instanceof RingsideError && (error.code === 'LAGGED' || error.code === 'UNDELIVERED');
-    this.logger.error(`${who}, on topic "${this.topic}": ${error.message}`, ours ? undefined : error.stack);
+    return length > 0 ? inbox.pack(entries, length, zeroCopy) : undefined;
   }
 }

@@ -1,11 +1,8 @@
 import {
   COMMIT_END,
-  compile,
-  compileRowCopier,
   DELETE,
   INSERT,
   KIND_MASK,
-  storedKeyReader,
   UPDATE,
   type Chunk,
   type Key,
@@ -16,25 +13,11 @@ import {
 } from '../../data/src/index.js';
 import { KeyIndex } from './key-index.js';
 import type { Log } from './log.js';
+import type { RowOperations } from './row-operations.js';
 
 const PAGE_BITS = 10;
 const PAGE_ROWS = 2 ** PAGE_BITS;
 const INDEX_BYTES_PER_ROW = 40;
-
-type RowComparer = (a: Chunk, i: number, b: Chunk, j: number) => boolean;
-
-function sameBytes(a: Uint8Array | null, b: Uint8Array | null): boolean {
-  return a === null || b === null ? a === b : Buffer.compare(a, b) === 0;
-}
-
-function compileRowComparer({ columns }: Schema): RowComparer {
-  const tests = columns.flatMap(({ type, lane, nullLane }) => {
-    const [a, b] = [`a[${lane}][i]`, `b[${lane}][j]`];
-    const same = type.name === 'bytes' ? `sameBytes(${a}, ${b})` : `Object.is(${a}, ${b})`;
-    return nullLane > 0 ? [same, `a[${nullLane}][i] === b[${nullLane}][j]`] : [same];
-  });
-  return compile({ sameBytes }, `return (a, i, b, j) => ${tests.join(' && ')};`);
-}
 
 /**
  * The current rows of a keyed topic. It turns writes into changes, and serves snapshots.
@@ -48,17 +31,19 @@ export class Table {
   private readonly pages: Chunk[] = [];
   /** For each page, whether a snapshot has seen it. */
   private readonly seen: boolean[] = [];
-  private readonly index = new KeyIndex();
+  private readonly index = new KeyIndex<number>();
   private readonly keyAt: (chunk: Chunk, at: number) => Key;
-  private readonly same: RowComparer;
+  private readonly same: RowOperations['same'];
   private readonly copyRow: RowCopier;
   private readonly copyBefore: RowCopier;
+  private readonly schema: Schema;
 
-  constructor(private readonly schema: Schema) {
-    this.keyAt = storedKeyReader(schema);
-    this.same = compileRowComparer(schema);
-    this.copyRow = compileRowCopier(1, schema.width);
-    this.copyBefore = compileRowCopier(1, schema.width, schema.width);
+  constructor({ schema, keyAt, same, copyRow, copyBefore }: RowOperations) {
+    this.schema = schema;
+    this.keyAt = keyAt;
+    this.same = same;
+    this.copyRow = copyRow;
+    this.copyBefore = copyBefore;
   }
 
   /** Folds writes in, and appends what they changed to the log. Without a log it is silent. */
@@ -78,6 +63,15 @@ export class Table {
       const end = Math.min(PAGE_ROWS, this.size - ordinal);
       return { chunk, start: 0, end, sequence, timestamp, snapshot: true, ordinal };
     });
+  }
+
+  /** As `snapshot`, of the rows with these keys alone. They are copied, so it costs later writes nothing. */
+  lookUp(keys: readonly Key[], sequence: number, timestamp: number): Run[] {
+    const rows = keys.flatMap((key) => this.index.shardOf(key).get(key) ?? []);
+    const chunk = this.schema.rows.allocate(rows.length);
+    rows.forEach((row, at) => this.copyRow(this.pages[row >> PAGE_BITS], row & (PAGE_ROWS - 1), chunk, at));
+    const run = { chunk, start: 0, end: rows.length, sequence, timestamp, snapshot: true, ordinal: 0 };
+    return rows.length > 0 ? [run] : [];
   }
 
   private put(chunk: Chunk, at: number, log: Log | undefined, time: number): void {

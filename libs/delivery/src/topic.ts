@@ -4,19 +4,23 @@ import {
   Stager,
   type ArrowEncoder,
   type Rows,
-  type Run,
   type Schema,
 } from '../../data/src/index.js';
+import type { Filter } from '../../sql/src/index.js';
 import { Feed } from './feed.js';
 import { Log } from './log.js';
 import type { Scheduler } from './scheduler.js';
-import type { DeliverySettings } from './settings.js';
+import type { DeliverySettings, Logger } from './settings.js';
+import { snapshotOf, type Snapshot } from './snapshot.js';
 import { Table } from './table.js';
 
 export interface History {
   readonly epoch: string;
   readonly sequence: number;
 }
+
+/** The types whose values a filter and a table both take as keys just as they are. */
+const PLAIN_KEYS = ['smallint', 'int', 'bigint', 'text', 'uuid'];
 
 /** A topic on the thread that delivers it: its log, its table if it has a key, and its feed. Writes here never wait. */
 export class Topic {
@@ -26,12 +30,15 @@ export class Topic {
   readonly stager: Stager;
   /** Made on first write, so that a quiet topic costs little. */
   private table?: Table;
+  /** The last snapshot taken, for as long as anyone reads it. */
+  private shared?: { readonly offset: number; readonly snapshot: WeakRef<Snapshot> };
 
   constructor(
     readonly schema: Schema,
     readonly settings: DeliverySettings,
     history: History,
     private readonly scheduler: Scheduler,
+    logger: Logger,
     /** Needed only if a subscriber takes batches. */
     encodeArrow: ArrowEncoder | undefined,
   ) {
@@ -39,7 +46,7 @@ export class Topic {
     this.stager = new Stager(schema);
     this.log = new Log(schema.changes, settings, history.sequence);
     const batches = new BatchSource(new ChangeBuilder(schema, history.epoch), encodeArrow);
-    this.feed = new Feed(this.log, batches, settings, scheduler, () => this.snapshot());
+    this.feed = new Feed(this.log, batches, settings, scheduler, logger, (filter) => this.snapshot(filter));
   }
 
   get tableRows(): number {
@@ -65,14 +72,14 @@ export class Topic {
   }
 
   write(rows: Rows, time: number): void {
-    if (this.schema.keyed) (this.table ??= new Table(this.schema)).apply(rows, this.log, time);
+    if (this.schema.keyed) this.ownTable.apply(rows, this.log, time);
     else this.log.append(this.schema.rows, rows, time);
     this.feed.grew();
   }
 
   /** A silent write. */
   load(rows: Rows, time: number): void {
-    if (this.schema.keyed) (this.table ??= new Table(this.schema)).apply(rows, undefined, time);
+    if (this.schema.keyed) this.ownTable.apply(rows, undefined, time);
     this.log.append(this.schema.rows, rows, time, 'loaded');
     this.feed.grew();
   }
@@ -94,22 +101,36 @@ export class Topic {
    */
   lend(rows: Rows): boolean {
     const { feed, log } = this;
-    if (this.schema.keyed || feed.readers.size === 0) return false;
-    for (const reader of feed.readers) if (!reader.borrows || !reader.cursor.caughtUp) return false;
+    if (this.schema.keyed || feed.size === 0 || feed.router) return false;
+    for (const cursor of feed.unfiltered) if (!cursor.reader.borrows || !cursor.caughtUp) return false;
     log.borrow(rows, this.scheduler.now());
     const { offset } = log;
-    for (const reader of feed.readers) if (reader.borrows) reader.run();
+    for (const { reader } of feed.unfiltered) if (reader.borrows) reader.run();
     // A callback may have written, paused another or subscribed.
     let passed = log.offset === offset;
-    for (const reader of feed.readers) passed &&= reader.cursor.caughtUp;
+    for (const cursor of feed.unfiltered) passed &&= cursor.caughtUp;
     if (passed) log.forget();
-    else log.keepLoan();
+    else feed.keepLoan();
     feed.moved();
     return true;
   }
 
-  snapshot(): Run[] {
-    const { log } = this;
-    return this.schema.keyed ? (this.table?.snapshot(log.sequence, log.timestamp) ?? []) : log.held();
+  private get ownTable(): Table {
+    return (this.table ??= new Table(this.feed.rowOperations));
+  }
+
+  private snapshot(filter: Filter | undefined): Snapshot {
+    const { log, table, schema } = this;
+    const equality = filter?.program.equality;
+    if (table && filter && equality && schema.key.length === 1 && schema.key[0] === equality.column) {
+      const keys = equality.keysOf(filter.args);
+      if (PLAIN_KEYS.includes(equality.column.type.name))
+        return snapshotOf(table.lookUp(keys, log.sequence, log.timestamp));
+    }
+    this.feed.keepLoan();
+    let snapshot = this.shared?.offset === log.offset ? this.shared.snapshot.deref() : undefined;
+    snapshot ??= snapshotOf(schema.keyed ? (table?.snapshot(log.sequence, log.timestamp) ?? []) : log.held());
+    this.shared = { offset: log.offset, snapshot: new WeakRef(snapshot) };
+    return snapshot;
   }
 }

@@ -1,6 +1,6 @@
 import type { Provider } from '@nestjs/common';
 import { Observable } from 'rxjs';
-import { parseOptions, resolveOptions, type Engine, type Item } from '../../core/src/index.js';
+import { type Engine, type Item } from '../../core/src/index.js';
 import { Ringside, SubscriptionDispatcher, SubscriptionRegistry, SubscriptionService } from './providers.js';
 import { ENGINE } from './tokens.js';
 
@@ -13,14 +13,13 @@ export function observe(
   topic: unknown,
   options: unknown,
 ): Observable<Item> {
-  const request = subscriptions.request(call, topic, options);
   // A mistake is thrown where it was made, not when someone subscribes.
-  resolveOptions(request.owner, options, request.topic.settings);
+  const plan = subscriptions.plan(call, topic, options, 'Observable');
   return new Observable((observer) => {
     const subscription = subscriptions.stream(
-      request,
+      plan,
       (item) => observer.next(item),
-      () => observer.complete(),
+      (error) => (error ? observer.error(error) : observer.complete()),
     );
     return () => subscription.cancel();
   });
@@ -40,15 +39,11 @@ function service(engine: Engine): Untyped<SubscriptionService> {
   const { subscriptions } = engine;
   return {
     subscribe: (topic: unknown, options: unknown) =>
-      subscriptions.channel(subscriptions.request('subscribe', topic, options)),
+      subscriptions.channel(subscriptions.plan('subscribe', topic, options, 'channel')),
     onChange: (topic: unknown, callback: (item: Item) => unknown, options: unknown) =>
-      subscriptions.callback(subscriptions.request('onChange', topic, options), callback),
+      engine.registry.callback(subscriptions.plan('onChange', topic, options, 'callback'), callback),
     observe: (topic: unknown, options: unknown) => observe(engine, 'observe', topic, options),
-    snapshot: async (topic: unknown, options: unknown) => {
-      const request = subscriptions.request('snapshot', topic, options);
-      parseOptions(request.owner, options, {});
-      return subscriptions.snapshot(request);
-    },
+    snapshot: (topic: unknown, options: unknown) => subscriptions.snapshot(topic, options),
   };
 }
 

@@ -1,9 +1,13 @@
 import type { Observable } from 'rxjs';
 import type {
+  AnyRowOf,
+  Batching,
+  CallbackOptions,
   ChangeType,
   Channel,
   EventType,
   DispatcherMetrics,
+  FilterOptions,
   ItemOf,
   RingsideMetrics,
   RingsideStatus,
@@ -12,6 +16,7 @@ import type {
   SubscribeOptions,
   Subscription,
   TopicRef,
+  Topics,
 } from '../../core/src/index.js';
 
 // Abstract classes, so that each is both an injection token and a type that shows only what is public.
@@ -24,7 +29,7 @@ export abstract class Ringside {
 
   /**
    * Resolves once all that this process wrote before the call has passed through every handler, callback and
-   * Observable. It skips channels and paused subscribers, and times out as a write does.
+   * Observable. It skips channels and subscribers that are paused or have no demand, and times out as a write does.
    */
   abstract settled(): Promise<void>;
 
@@ -36,26 +41,40 @@ export abstract class Ringside {
 /** Every style starts from the topic's position at the moment that it subscribes. */
 export abstract class SubscriptionService {
   abstract subscribe<
-    T extends TopicRef,
+    const T extends Topics,
     Type extends EventType = ChangeType,
-    Batched extends boolean = false,
-  >(topic: T, options?: SubscribeOptions<Type, Batched>): Channel<ItemOf<T, NoInfer<Type>, NoInfer<Batched>>>;
+    Batched extends Batching = false,
+  >(
+    topic: T,
+    options?: SubscribeOptions<AnyRowOf<NoInfer<T>>, Type, Batched>,
+  ): Channel<ItemOf<T, NoInfer<Type>, NoInfer<Batched>>>;
 
   /** A promise that `callback` returns is awaited before the next call. What it throws goes to `onError`. */
-  abstract onChange<T extends TopicRef, Type extends EventType = ChangeType, Batched extends boolean = false>(
+  abstract onChange<
+    const T extends Topics,
+    Type extends EventType = ChangeType,
+    Batched extends Batching = false,
+  >(
     topic: T,
     callback: (item: ItemOf<T, NoInfer<Type>, NoInfer<Batched>>) => unknown,
-    options?: SubscribeOptions<Type, Batched>,
+    options?: CallbackOptions<AnyRowOf<NoInfer<T>>, Type, Batched>,
   ): Subscription;
 
-  /** Cold: each subscriber has a subscription of its own. It completes when that is cancelled or the app closes. */
-  abstract observe<T extends TopicRef, Type extends EventType = ChangeType, Batched extends boolean = false>(
+  /** Cold: each subscriber has a subscription of its own. It completes when that is cancelled or the app closes, and fails on a `'disconnect'`. */
+  abstract observe<
+    const T extends Topics,
+    Type extends EventType = ChangeType,
+    Batched extends Batching = false,
+  >(
     topic: T,
-    options?: SubscribeOptions<Type, Batched>,
+    options?: SubscribeOptions<AnyRowOf<NoInfer<T>>, Type, Batched>,
   ): Observable<ItemOf<T, NoInfer<Type>, NoInfer<Batched>>>;
 
   /** A keyed topic's rows, or what an append-only topic's log holds, as they are at the call. */
-  abstract snapshot<T extends TopicRef>(topic: T): Promise<{ rows: RowOf<T>[]; position: string }>;
+  abstract snapshot<T extends TopicRef>(
+    topic: T,
+    options?: FilterOptions<RowOf<NoInfer<T>>>,
+  ): Promise<{ rows: RowOf<T>[]; position: string }>;
 }
 
 /** Every subscription that has not been cancelled, handlers included. */

@@ -18,6 +18,7 @@ import {
   record,
   RingsideError,
   SOURCES_RULE,
+  type Harness,
   type RingsideFeatureOptions,
   type RingsideOptions,
   type SourceDefinition,
@@ -25,7 +26,7 @@ import {
 import { FACADES } from './facades.js';
 import { Binder } from './handlers/binder.js';
 import { RingsideCoreModule } from './lifecycle.js';
-import { ENGINE, getSourceToken } from './tokens.js';
+import { ENGINE, getSourceToken, HARNESS } from './tokens.js';
 import { LocalClient, RingsideClient } from './transport/client.js';
 import { Connection } from './transport/connection.js';
 import { RingsideServer } from './transport/server.js';
@@ -101,9 +102,9 @@ function rootModule(registration: Registration): DynamicModule {
   const exported: FactoryProvider[] = [
     {
       provide: ENGINE,
-      useFactory: (options?: RingsideOptions) =>
-        new Engine(parseRoot(owner, withSources(registration, options)), new Logger('Ringside')),
-      inject: [OPTIONS],
+      useFactory: (options?: RingsideOptions, harness?: Harness) =>
+        Engine.create(parseRoot(owner, withSources(registration, options)), new Logger('Ringside'), harness),
+      inject: [OPTIONS, { token: HARNESS, optional: true }],
     },
     {
       provide: Connection,

@@ -2,6 +2,8 @@ import { Inject } from '@nestjs/common';
 import { topicName, type TopicRef } from '../../core/src/index.js';
 
 export const ENGINE = Symbol.for('ringside.engine');
+/** Provided by the testing module alone. */
+export const HARNESS = Symbol.for('ringside.harness');
 
 /** The injection token of a source, for `inject` lists and `overrideProvider`. */
 export function getSourceToken(source: TopicRef): string {

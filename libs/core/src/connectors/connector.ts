@@ -7,6 +7,7 @@ import {
   topicName,
   type InputOf,
   type KeyOf,
+  type RowOf,
   type EventType,
   type SourceDefinition,
   type TopicRef,
@@ -72,7 +73,7 @@ export interface WorkerContext<Data = unknown> extends ConnectorContext {
     Batched extends boolean = false,
   >(
     topic: T,
-    options?: Pick<SubscribeOptions<Type, Batched>, 'events' | 'batch' | 'signal'>,
+    options?: Pick<SubscribeOptions<RowOf<T>, Type, Batched>, 'events' | 'batch' | 'signal'>,
   ) => Promise<Channel<ItemOf<T, NoInfer<Type>, NoInfer<Batched>>>>;
 }
 

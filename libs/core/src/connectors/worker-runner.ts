@@ -151,7 +151,7 @@ export class WorkerRunner extends Runner {
     try {
       const input = this.services.catalog.find(topic, this.owner);
       const { definition } = input.topic.schema;
-      const leave = input.publisher(this.logger).join((link, history) => {
+      const leave = input.publisher().join((link, history) => {
         this.host?.post({ type: 'joined', id, link, history, definition, settings: input.settings });
       });
       this.inputs.push(input);

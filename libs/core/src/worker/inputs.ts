@@ -1,6 +1,15 @@
-import { parseOptions, RingsideError, Schema, topicName, type TopicRef } from '../../../data/src/index.js';
+import {
+  flag,
+  parseOptions,
+  RingsideError,
+  Schema,
+  topicName,
+  type TopicRef,
+} from '../../../data/src/index.js';
 import {
   type ChannelSubscriber,
+  Filters,
+  Planner,
   Registry,
   SUBSCRIBE_RULES,
   Topic,
@@ -11,12 +20,13 @@ import { Dispatcher } from '../../../threads/src/index.js';
 import { Inlet } from '../inlet.js';
 import type { FromWorker, Joined, Refused, WorkerSetup } from './protocol.js';
 
-const { events, batch, signal } = SUBSCRIBE_RULES;
+const { events, signal } = SUBSCRIBE_RULES;
 
 /** The topics that a worker reads. Each subscription mirrors its topic's changes into a log on this thread. */
 export class Inputs {
   private readonly pending = new Map<number, (answer: Joined | Refused) => void>();
   private readonly registry: Registry;
+  private readonly planner = new Planner(new Filters());
   private readonly dispatcher: Dispatcher;
   private lastId = 0;
   private closed = false;
@@ -27,8 +37,9 @@ export class Inputs {
     private readonly post: (message: FromWorker) => void,
   ) {
     const log = (text: string, stack?: string): void => post({ type: 'log', text, stack });
-    const logger: Logger = { error: log, warn: log };
-    this.registry = new Registry(logger);
+    // The app warns of workers that are behind.
+    const logger: Logger = { error: log, warn: () => undefined };
+    this.registry = new Registry(logger, scheduler);
     this.dispatcher = new Dispatcher(setup.dispatcher, () => scheduler.runReady());
   }
 
@@ -39,7 +50,7 @@ export class Inputs {
 
   async subscribe(reference: TopicRef, given: unknown): Promise<ChannelSubscriber> {
     const owner = `${this.setup.owner}, subscribe("${topicName(reference, this.setup.owner)}")`;
-    const options = { ...parseOptions(owner, given, { events, batch, signal }), backpressure: 'block' };
+    const options = { ...parseOptions(owner, given, { events, batch: flag, signal }), backpressure: 'block' };
     const id = ++this.lastId;
     const [answer, { encodeArrow }] = await Promise.all([
       new Promise<Joined | Refused>((resolve) => {
@@ -51,7 +62,14 @@ export class Inputs {
     if (answer.type === 'refused') throw new RingsideError(answer.code, answer.message);
 
     const { definition, settings, history, link } = answer;
-    const topic = new Topic(Schema.of(definition), settings, history, this.scheduler, encodeArrow);
+    const topic = new Topic(
+      Schema.of(definition),
+      settings,
+      history,
+      this.scheduler,
+      this.registry.logger,
+      encodeArrow,
+    );
     const target = { topic: { topic }, layout: topic.schema.changes };
     const inlet = new Inlet(link, [target], this.dispatcher, settings.waitStrategy, ({ parts }) => {
       for (const part of parts) {
@@ -64,7 +82,10 @@ export class Inputs {
       this.post({ type: 'leave', id });
     };
     try {
-      const channel = this.registry.channel({ topic, options, owner, onGone: leave });
+      const channel = this.registry.channel(
+        this.planner.plan({ topics: [topic], options, owner }, 'channel'),
+        { onGone: leave },
+      );
       if (this.closed) channel.end();
       return channel;
     } catch (error) {

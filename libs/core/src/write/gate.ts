@@ -195,8 +195,9 @@ export class Gate {
   }
 }
 
-function slowSubscriber(source: string, { reader }: Stall, timeout: number): RingsideError {
-  const advice = reader.cursor.held
+function slowSubscriber(source: string, { cursor }: Stall, timeout: number): RingsideError {
+  const { reader } = cursor;
+  const advice = cursor.held
     ? 'Handlers start once every module has, and until then a source holds at most maxBytes. Raise it, or write later.'
     : `Speed it up, or give it backpressure 'drop-oldest'. If it is the one writing, it is waiting for itself: ` +
       'write with { wait: false }.';

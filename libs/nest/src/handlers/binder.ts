@@ -3,10 +3,10 @@ import type { Module } from '@nestjs/core/injector/module.js';
 import {
   RingsideError,
   topicName,
-  type CallbackSubscriber,
   type Engine,
   type Item,
   type SubscribeOptions,
+  type Subscriber,
 } from '../../../core/src/index.js';
 import { RingsideContext } from '../transport/context.js';
 import type { Connection } from '../transport/connection.js';
@@ -18,7 +18,7 @@ import { directInvoker, pipelineInvoker } from './invoker.js';
 interface Handler {
   readonly method: Method;
   readonly options: unknown;
-  readonly subscriber: CallbackSubscriber;
+  readonly subscriber: Subscriber;
   /** Set before the subscriber is released. */
   invoke: (item: Item) => unknown;
 }
@@ -99,7 +99,9 @@ export class Binder {
       }
       // A pattern that is no topic may be meant for another transport, if there is one.
       const onlyOurs = transport === RINGSIDE_TRANSPORT || !this.connection.hasOtherTransports;
-      const listed = method.listings.some(({ topic }) => topicName(topic, method.name) === pattern);
+      const listed = method.listings.some(({ topic }) =>
+        [topic].flat().some((each) => topicName(each, method.name) === pattern),
+      );
       // Extras that another transport may read are none of our options.
       const options = transport === RINGSIDE_TRANSPORT ? extras : undefined;
       if (isEvent && (isTopic || onlyOurs) && !listed) this.hold(method, pattern, options);
@@ -125,12 +127,14 @@ export class Binder {
       );
     }
     const invoke = args ? directInvoker(method, args) : pipelineInvoker(method, config);
-    const newContext = (): RingsideContext => new RingsideContext([subscriber.topic, subscriber]);
+    const { topic } = subscriber;
+    const newContext = (item?: Item): RingsideContext =>
+      new RingsideContext([item && 'topic' in item ? item.topic : topic, subscriber]);
     // Each call that can see its context gets its own, since enhancers keep their state on it.
     const unseen = args && !args.includes('context') ? newContext() : undefined;
     return (item) => {
-      if (!server?.hooked) return invoke(item, unseen ?? newContext());
-      const context = newContext();
+      if (!server?.hooked) return invoke(item, unseen ?? newContext(item));
+      const context = newContext(item);
       return server.process(context, () => invoke(item, context));
     };
   }

@@ -1,10 +1,12 @@
 import {
   RingsideError,
+  type AnyRowOf,
+  type Batching,
+  type CallbackOptions,
   type ItemOf,
   type ChangeType,
   type EventType,
-  type SubscribeOptions,
-  type TopicRef,
+  type Topics,
 } from '../../../core/src/index.js';
 import type { RingsideContext } from '../transport/context.js';
 
@@ -39,13 +41,15 @@ export type OnChangeDecorator<Item> = <Method extends (...parameters: never[]) =
  * subscription of its own. Given a definition, the compiler checks the method's parameter; given a name, it does not.
  */
 export function OnChange<
-  T extends TopicRef,
+  const T extends Topics,
   Type extends EventType = ChangeType,
-  Batched extends boolean = false,
+  Batched extends Batching = false,
 >(
   topic: T,
-  options?: SubscribeOptions<Type, Batched>,
-): T extends string ? MethodDecorator : OnChangeDecorator<ItemOf<T, NoInfer<Type>, NoInfer<Batched>>>;
+  options?: CallbackOptions<AnyRowOf<NoInfer<T>>, Type, Batched>,
+): T extends string | readonly string[]
+  ? MethodDecorator
+  : OnChangeDecorator<ItemOf<T, NoInfer<Type>, NoInfer<Batched>>>;
 export function OnChange(topic: unknown, options?: unknown): MethodDecorator {
   return (target, key, descriptor) => {
     if (typeof target === 'function' || typeof key !== 'string' || typeof descriptor?.value !== 'function') {

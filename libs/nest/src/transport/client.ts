@@ -5,6 +5,8 @@ import {
   isDefinition,
   RingsideError,
   toError,
+  type AnyRowOf,
+  type Batching,
   type Engine,
   type InputOf,
   type ItemOf,
@@ -27,12 +29,12 @@ export abstract class RingsideClient extends ClientProxy {
 
   /** For a topic, its changes. */
   abstract override send<
-    T extends SourceDefinition,
+    const T extends SourceDefinition | readonly SourceDefinition[],
     Type extends EventType = ChangeType,
-    Batched extends boolean = false,
+    Batched extends Batching = false,
   >(
     topic: T,
-    options?: SubscribeOptions<Type, Batched>,
+    options?: SubscribeOptions<AnyRowOf<NoInfer<T>>, Type, Batched>,
   ): Observable<ItemOf<T, NoInfer<Type>, NoInfer<Batched>>>;
   /** For a topic's name, its changes. For any other pattern, the reply of its `@MessagePattern` method. */
   abstract override send<Result = unknown, Input = unknown>(
@@ -84,9 +86,10 @@ export class LocalClient extends RingsideClient {
   }
 
   send<Result>(pattern: unknown, data?: unknown): Observable<Result> {
-    const isTopic =
-      isDefinition(pattern) || (typeof pattern === 'string' && this.engine.catalog.has(pattern));
-    if (isTopic) return defer(() => observe(this.engine, 'send', pattern, data) as Observable<Result>);
+    const isTopic = (each: unknown): boolean =>
+      isDefinition(each) || (typeof each === 'string' && this.engine.catalog.has(each));
+    if ([pattern].flat().some(isTopic))
+      return defer(() => observe(this.engine, 'send', pattern, data) as Observable<Result>);
     return ClientProxy.prototype.send.call(this, pattern, data ?? {}) as Observable<Result>;
   }
 

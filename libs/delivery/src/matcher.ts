@@ -1,0 +1,141 @@
+import {
+  DELETE,
+  INSERT,
+  KIND_MASK,
+  UPDATE,
+  WATERMARK_BYTES,
+  type Chunk,
+  type Key,
+  type Layout,
+} from '../../data/src/index.js';
+import type { ColumnIndex, FeedIndex } from './feed-index.js';
+import type { Feed } from './feed.js';
+import type { FilteredFeed } from './filtered-feed.js';
+import { EVENT_BITS, LOADED_ROWS, RELOADS } from './interest.js';
+import { CHUNK_ROWS } from './log.js';
+import { NO_ROWS, type Segment } from './segment.js';
+
+/** One chunk of a keyed log, as it is seen by a filter that an update has entered or left. */
+interface Sides {
+  readonly chunk: Chunk;
+  readonly entered: Chunk;
+  readonly left: Chunk;
+}
+
+/** Adds stretches of a log to the filtered feeds that they match. */
+export class Matcher {
+  /** The feeds that have grown since this was last emptied. */
+  grown: FilteredFeed[] = [];
+  private readonly layout: Layout;
+  private readonly keyed: boolean;
+  private sides?: Sides;
+
+  constructor(
+    private readonly feed: Feed,
+    private readonly onFailure: (feed: FilteredFeed, error: unknown) => void,
+  ) {
+    this.layout = feed.changes.schema.rows;
+    this.keyed = feed.changes.schema.keyed;
+  }
+
+  matchAll(index: FeedIndex, segment: Segment, start: number, end: number): void {
+    if (segment.kind !== 'changes') for (const feed of index.signalled) this.signal(feed, segment, start);
+    if (segment.kind === 'watermark') return;
+    for (const column of index.columns.values()) this.lookUp(column, segment, start, end);
+    for (const feed of index.scanning) this.scan(feed, segment, start, end);
+  }
+
+  matchOne(feed: FilteredFeed, segment: Segment, start: number, end: number): void {
+    if (segment.kind !== 'changes') this.signal(feed, segment, start);
+    if (segment.kind !== 'watermark') this.scan(feed, segment, start, end);
+  }
+
+  private signal(feed: FilteredFeed, segment: Segment, at: number): void {
+    // A silent commit may have replaced a row that matched by one that does not, so any of them calls for a reset.
+    if (feed.interest & (segment.kind === 'loaded' ? RELOADS : EVENT_BITS.watermark))
+      this.append(feed, segment, NO_ROWS, at, WATERMARK_BYTES);
+  }
+
+  private lookUp({ keyAt, buckets }: ColumnIndex, segment: Segment, start: number, end: number): void {
+    const { chunk } = segment;
+    for (let at = start; at < end; at++) {
+      const key = keyAt(chunk, at);
+      this.offerTo(buckets.get(key as Key), segment, at, true);
+      if ((chunk[0][at] & KIND_MASK) !== UPDATE) continue;
+      const old = keyAt(this.sidesOf(chunk).left, at);
+      if (old !== key) this.offerTo(buckets.get(old as Key), segment, at, false);
+    }
+  }
+
+  private offerTo(
+    bucket: FilteredFeed | FilteredFeed[] | undefined,
+    segment: Segment,
+    at: number,
+    byRow: boolean,
+  ): void {
+    if (bucket === undefined) return;
+    if (Array.isArray(bucket)) for (const feed of bucket) this.offerTo(feed, segment, at, byRow);
+    // An IN list may hold both an update's values.
+    else if (byRow || !bucket.has(segment.offset + (at - segment.start)))
+      this.offer(bucket, segment, at, byRow && bucket.program.equality?.exact === true);
+  }
+
+  private scan(feed: FilteredFeed, segment: Segment, start: number, end: number): void {
+    const { program, args } = feed;
+    const { chunk } = segment;
+    const kinds = chunk[0];
+    for (let at = start; at < end;) {
+      // An update is offered whatever its row, since the one that it replaced may match.
+      let update = this.keyed ? at : end;
+      while (update < end && (kinds[update] & KIND_MASK) !== UPDATE) update++;
+      for (; (at = at < update ? program.find(chunk, at, update, args) : at) < update; at++)
+        this.offer(feed, segment, at, false);
+      if (at < end) this.offer(feed, segment, at++, false);
+    }
+  }
+
+  private offer(feed: FilteredFeed, segment: Segment, at: number, isMatch: boolean): void {
+    const loaded = segment.kind === 'loaded';
+    if (loaded && !(feed.interest & LOADED_ROWS)) return;
+    let { chunk } = segment;
+    let kind = chunk[0][at] & KIND_MASK;
+    let bytes = 0;
+    const matches = isMatch || this.test(feed, chunk, at, kind !== DELETE);
+    if (kind === UPDATE) {
+      const { entered, left } = this.sidesOf(chunk);
+      const matched = this.test(feed, left, at, false);
+      if (matched && matches) bytes = this.layout.sizeOf(left, at);
+      else if (matched || matches) chunk = matches ? entered : left;
+      else return;
+      kind = chunk[0][at] & KIND_MASK;
+    } else if (!matches) return;
+    if (loaded || feed.interest & (1 << kind))
+      this.append(feed, segment, chunk, at, bytes + this.layout.sizeOf(chunk, at));
+  }
+
+  /** A row on which the filter fails does not match. That is told once, when the row is new. */
+  private test(feed: FilteredFeed, chunk: Chunk, at: number, isNew: boolean): boolean {
+    try {
+      return feed.program.test(chunk, at, feed.args);
+    } catch (error) {
+      if (isNew) this.onFailure(feed, error);
+      return false;
+    }
+  }
+
+  private append(feed: FilteredFeed, segment: Segment, chunk: Chunk, at: number, bytes: number): void {
+    feed.append(segment, chunk, at, bytes);
+    if (feed.grown) return;
+    feed.grown = true;
+    this.grown.push(feed);
+  }
+
+  private sidesOf(chunk: Chunk): Sides {
+    const { sides } = this;
+    if (sides?.chunk === chunk) return sides;
+    const inserts = sides?.entered[0] ?? new Uint8Array(CHUNK_ROWS).fill(INSERT);
+    const deletes = sides?.left[0] ?? new Uint8Array(CHUNK_ROWS).fill(DELETE);
+    const left = this.feed.rowOperations.beforeView(chunk, deletes);
+    return (this.sides = { chunk, entered: [inserts, ...chunk.slice(1)], left });
+  }
+}

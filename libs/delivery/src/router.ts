@@ -1,0 +1,181 @@
+import type { Filter } from '../../sql/src/index.js';
+import type { Cursor } from './cursor.js';
+import { FeedIndex } from './feed-index.js';
+import type { Feed } from './feed.js';
+import { FilteredFeed } from './filtered-feed.js';
+import { EVENT_BITS, RELOADS, type Interest } from './interest.js';
+import { CHUNK_ROWS, type Log } from './log.js';
+import { Matcher } from './matcher.js';
+import { NO_ROWS, relocate, Walker, type Segment } from './segment.js';
+
+/** Rows matched between looks at the clock, shared out among the feeds that scan. */
+const STRIDE = 1024;
+
+/**
+ * Keeps a topic's filtered feeds up with its log. It works outside of writes, in slices, unless someone needs to know
+ * now. Nothing that it does for each change depends on how many feeds there are, apart from those that scan.
+ */
+export class Router {
+  /** The log's totals up to which the feeds are complete. */
+  sequence: number;
+  offset: number;
+  readonly index = new FeedIndex();
+  /**
+   * Every blocking cursor has room for `rowGuard` changes and half of `maxBytes`, unless its feed is `tight`. So the
+   * room for writers is known without a look at the rest.
+   */
+  readonly tight = new Set<FilteredFeed>();
+  rowGuard: number;
+  /** The feeds that may have a subscriber to warn of. */
+  readonly suspects = new Set<FilteredFeed>();
+  private readonly log: Log;
+  private readonly walker: Walker<Log>;
+  private readonly matcher: Matcher;
+  /** The chunks that a sweep has made. */
+  private readonly copies = new WeakSet<object>();
+  private routing = false;
+  private sweepAtOffset = 0;
+  private sweepAtBytes = 0;
+
+  constructor(private readonly feed: Feed) {
+    const { log } = feed;
+    this.log = log;
+    this.sequence = log.sequence;
+    this.offset = log.offset;
+    this.rowGuard = feed.settings.capacity;
+    this.walker = new Walker(log, log.tail, log.tail.end);
+    this.matcher = new Matcher(feed, ({ cursors }, error) => {
+      for (const cursor of cursors) cursor.reader.filterFailed?.(cursor, error, 1);
+    });
+  }
+
+  get behind(): boolean {
+    return this.offset < this.log.offset;
+  }
+
+  /** The log's offset from which it still needs the segments. */
+  get needed(): number {
+    return this.walker.offset;
+  }
+
+  /** What has not been routed may all be for the cursor with the least room. */
+  get unrouted(): { readonly rows: number; readonly bytes: number } {
+    return { rows: this.log.sequence - this.sequence, bytes: this.log.bytes - this.walker.bytes };
+  }
+
+  /** Gives the feed, and the segment at which a cursor that starts at the log's `offset` begins. */
+  join(
+    filter: Filter,
+    interest: Interest,
+    offset: number,
+  ): { trail: FilteredFeed; segment: Segment; failures: unknown[] } {
+    this.catchUp();
+    const create = (): FilteredFeed => new FilteredFeed(this, filter.program, filter.args, interest);
+    const past = offset < this.offset ? create() : undefined;
+    const first = past?.tail;
+    const failures: unknown[] = [];
+    if (past) {
+      const matcher = new Matcher(this.feed, (_feed, error) => failures.push(error));
+      const from = this.log.segmentAt(offset);
+      new Walker(this.log, from, from.start + (offset - from.offset)).pass(Infinity, (segment, start, end) =>
+        matcher.matchOne(past, segment, start, end),
+      );
+    }
+    let trail = this.index.find(filter, interest);
+    if (!trail) this.index.add((trail = create()), (interest & (EVENT_BITS.watermark | RELOADS)) !== 0);
+    if (past && first) trail.splice(past, first);
+    return { trail, segment: first ?? trail.seal(), failures };
+  }
+
+  leave(trail: FilteredFeed, cursor: Cursor): void {
+    trail.remove(cursor);
+    if (trail.cursors.length > 0) return;
+    this.index.remove(trail);
+    this.tight.delete(trail);
+    this.suspects.delete(trail);
+  }
+
+  /** Routes until `enough` says so, or all is done. */
+  routeUntil(enough: () => boolean): void {
+    // A predicate may itself write, or subscribe.
+    if (this.routing) return;
+    this.routing = true;
+    try {
+      do this.routeStride();
+      while (this.behind && !enough());
+    } finally {
+      this.routing = false;
+    }
+  }
+
+  catchUp(): void {
+    if (this.behind) this.feed.scheduler.detached(() => this.routeUntil(() => false));
+  }
+
+  /** Takes note of a cursor's bounds. */
+  watchOver(trail: FilteredFeed, cursor: Cursor): void {
+    const { maxBytes } = this.feed.settings;
+    const room = cursor.rowRoom();
+    if (room < Infinity) this.rowGuard = Math.min(this.rowGuard, Math.ceil(cursor.policy.bufferSize / 2));
+    const tight = room < this.rowGuard || cursor.byteRoom() < maxBytes * 0.75;
+    if (tight) this.tight.add(trail);
+    if (cursor.farBehind) this.suspects.add(trail);
+    const headroom = Math.min(cursor.headroom, tight ? Infinity : room - this.rowGuard + 1);
+    trail.reviewAtCount = Math.min(trail.reviewAtCount, trail.count + headroom);
+  }
+
+  review(trail: FilteredFeed): void {
+    const { capacity, maxBytes } = this.feed.settings;
+    this.tight.delete(trail);
+    trail.reviewAtCount = trail.count + capacity;
+    trail.reviewAtBytes = trail.bytes + Math.floor(maxBytes / 4);
+    for (const cursor of trail.cursors) {
+      cursor.shed();
+      this.watchOver(trail, cursor);
+    }
+  }
+
+  /** Now and then, makes the feeds let go of the chunks that the log has. One waiting row must not keep 8,192. */
+  sweep(): void {
+    const { log, feed } = this;
+    if (log.offset < this.sweepAtOffset && log.bytes < this.sweepAtBytes) return;
+    const { capacity, maxBytes } = feed.settings;
+    this.sweepAtOffset = log.offset + Math.max(capacity, CHUNK_ROWS, this.index.size * 16);
+    this.sweepAtBytes = log.bytes + maxBytes;
+    // The cursor that made it small may have gone.
+    this.rowGuard = capacity;
+    for (const trail of this.index.all()) {
+      this.review(trail);
+      const old = new Set<Segment>();
+      for (const cursor of trail.cursors) {
+        if (!cursor.advance()) continue;
+        for (
+          let at: Segment | undefined = cursor.segment;
+          at && at.offset < log.firstOffset && !old.has(at);
+          at = at.next
+        )
+          if (at.chunk !== NO_ROWS && !this.copies.has(at.chunk)) old.add(at);
+      }
+      if (old.size > 0) this.copies.add(relocate(feed.changes.schema.changes, [...old], trail.cursors));
+      else if (trail.cursors.every((cursor) => !cursor.advance())) trail.tail.chunk = NO_ROWS;
+    }
+  }
+
+  private routeStride(): void {
+    const { walker, matcher, index } = this;
+    if (!walker.advance()) return;
+    const { segment, at } = walker;
+    const end = Math.min(segment.end, at + Math.ceil(STRIDE / (1 + index.scanning.size / 16)));
+    matcher.matchAll(index, segment, at, end);
+    walker.at = end;
+    this.sequence = walker.sequence;
+    this.offset = walker.offset;
+    const { grown } = matcher;
+    matcher.grown = [];
+    for (const trail of grown) {
+      trail.grown = false;
+      if (trail.count >= trail.reviewAtCount || trail.bytes >= trail.reviewAtBytes) this.review(trail);
+      for (const cursor of trail.cursors) cursor.reader.wake();
+    }
+  }
+}

@@ -1,0 +1,81 @@
+import { parsePositions, preview, RingsideError, type ParsedPosition } from '../../data/src/index.js';
+import type { Start } from './cursor.js';
+import { EVENT_BITS, RELOADS, type Interest } from './interest.js';
+import type { Options } from './subscribe-options.js';
+import type { Topic } from './topic.js';
+
+/** Where one topic of a subscription is to begin. */
+export type From = 'now' | 'snapshot' | 'earliest' | ParsedPosition | { readonly time: number };
+
+function invalid(owner: string, reason: string): never {
+  throw new RingsideError('INVALID_POSITION', `${owner}: ${reason}`);
+}
+
+/** Gives each topic its part of the option. */
+export function parseFrom(owner: string, from: Options['from'] = 'now', topics: readonly Topic[]): From[] {
+  if (typeof from === 'string') return topics.map(() => from);
+  const { position, timestamp: time } = from;
+  if (time !== undefined) return topics.map(() => ({ time }));
+  const positions = typeof position === 'string' ? parsePositions(position) : undefined;
+  if (!positions)
+    invalid(
+      owner,
+      `${preview(position)} is not a position. Pass the \`position\` of a change or a subscription, unchanged.`,
+    );
+  const theirs = positions
+    .map(({ topic }) => `"${topic}"`)
+    .sort()
+    .join(', ');
+  const ours = topics
+    .map(({ name }) => `"${name}"`)
+    .sort()
+    .join(', ');
+  if (theirs !== ours) invalid(owner, `the position is one of ${theirs}, not of ${ours}.`);
+  return topics.map(({ name }) => positions.find(({ topic }) => topic === name) as ParsedPosition);
+}
+
+/** `heldFrom` is the offset from which the log has been kept for handlers that had not been bound. */
+export function startOf(
+  owner: string,
+  topic: Topic,
+  from: From,
+  interest: Interest,
+  heldFrom?: number,
+): Start {
+  const { log, feed, name } = topic;
+  if (from === 'now') return { offset: heldFrom ?? log.offset };
+  if (from === 'snapshot')
+    return heldFrom === undefined
+      ? { offset: log.offset, snapshot: 'current' }
+      : { offset: heldFrom, snapshot: 'empty' };
+  const earliest = heldFrom === undefined ? log.earliest : log.sequenceAt(heldFrom);
+  if (from === 'earliest') return { offset: log.offsetAfter(earliest) };
+
+  const lost = (reason: string): Start => {
+    if (interest & EVENT_BITS.reset) return startOf(owner, topic, 'snapshot', interest, heldFrom);
+    const advice = `Start from 'snapshot', or list "reset" and "snapshot" in \`events\` to get one whenever this happens.`;
+    throw new RingsideError('POSITION_EXPIRED', `${owner}: ${reason} ${advice}`, { topic: name });
+  };
+  if ('time' in from) {
+    if (from.time > Math.max(log.timestamp, feed.scheduler.clock.now()) + 1)
+      invalid(owner, `the timestamp ${new Date(from.time).toISOString()} is in the future.`);
+    const sequence = log.sequenceBefore(from.time);
+    return sequence < earliest
+      ? lost(`the log of "${name}" no longer reaches back to that time.`)
+      : { offset: log.offsetAfter(sequence) };
+  }
+  const { sequence, epoch, loadedTo } = from;
+  if (epoch !== feed.changes.epoch)
+    return lost(`the position is from before "${name}" last started, and that history is gone.`);
+  if (sequence === undefined) return lost(`the position is in the middle of a snapshot of "${name}".`);
+  if (sequence > log.sequence || (loadedTo ?? 0) > log.loadedTo)
+    invalid(owner, `the position is in the future: "${name}" has had only ${log.sequence} changes.`);
+  if (sequence < earliest)
+    return lost(
+      `the position is ${log.sequence - sequence} changes old, and the log of "${name}" holds ${log.sequence - earliest}.`,
+    );
+  const hasLoad = sequence === log.loadedAt && loadedTo === log.loadedTo;
+  if (interest & RELOADS && sequence <= log.loadedAt && !hasLoad)
+    return startOf(owner, topic, 'snapshot', interest, heldFrom);
+  return { offset: Math.max(log.offsetAfter(sequence), hasLoad ? log.loadedTo : 0) };
+}
