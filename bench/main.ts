@@ -5,7 +5,18 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import type { Sample, Suite } from './suite.js';
 
-const NAMES = ['notify', 'columns', 'rows', 'latency', 'handler', 'transport', 'iterator', 'fanout', 'idle'];
+const NAMES = [
+  'notify',
+  'columns',
+  'rows',
+  'latency',
+  'handler',
+  'transport',
+  'iterator',
+  'fanout',
+  'filters',
+  'idle',
+];
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
@@ -18,7 +29,7 @@ async function load(name: string): Promise<Suite> {
 }
 
 function runCase(suite: string, name: string): Sample {
-  const args = [fileURLToPath(import.meta.url), suite, '--case', name];
+  const args = ['--expose-gc', fileURLToPath(import.meta.url), suite, '--case', name];
   const output = execFileSync(process.execPath, args, {
     encoding: 'utf8',
     stdio: ['ignore', 'pipe', 2],

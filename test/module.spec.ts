@@ -256,6 +256,44 @@ describe('closing', () => {
     expect(logs).toEqual([expect.stringMatching(/Stuck.handle.*4 changes were undelivered.*still running/)]);
   });
 
+  it('does not wait for a producer that stops only when it is destroyed, and loses none of its writes', async () => {
+    @Injectable()
+    class Ticker {
+      written = 0;
+      constructor(@InjectSource(numbers) readonly source) {
+        this.timer = setInterval(() => source.tryPush({ n: this.written++ }), 1);
+      }
+      @OnChange(numbers, { batch: true })
+      async handle(batch) {
+        await sleep(10);
+        seen.push(...batch.column('n'));
+      }
+      onModuleDestroy() {
+        clearInterval(this.timer);
+      }
+    }
+    const { app, logs } = await boot(
+      { sources: [numbers], shutdownTimeout: '1 hour' },
+      { providers: [Ticker] },
+    );
+    await until(() => seen.length > 0);
+    await Promise.all([app.close(), app.close()]);
+    expect([seen, logs]).toEqual([range(app.get(Ticker).written), []]);
+  });
+
+  it('completes at once an Observable that is subscribed to after the others have ended', async () => {
+    @Injectable()
+    class Late {
+      constructor(readonly subs: SubscriptionService) {}
+      onApplicationShutdown() {
+        this.subs.observe(numbers).subscribe({ complete: () => seen.push('complete'), error() {} });
+        seen.push('subscribed');
+      }
+    }
+    await (await boot({ sources: [numbers] }, { providers: [Late] })).app.close();
+    expect(seen).toEqual(['complete', 'subscribed']);
+  });
+
   it('ends an open @Sse response after its last change', async () => {
     @Controller()
     class Live {

@@ -8,8 +8,8 @@ import { until } from './app.js';
 let child;
 afterEach(() => void child.kill('SIGKILL'));
 
-function start(file, env = {}) {
-  child = spawn(process.execPath, [fileURLToPath(new URL(file, import.meta.url))], {
+function start(file, env = {}, ...args) {
+  child = spawn(process.execPath, ['--expose-gc', fileURLToPath(new URL(file, import.meta.url)), ...args], {
     env: { ...process.env, NO_COLOR: '1', ...env },
   });
   const run = { output: '', exited: once(child, 'close') };
@@ -35,6 +35,20 @@ it('reads times the same in any time zone', async () => {
     day: Date.UTC(2024, 2, 10),
   });
 });
+
+it.each([
+  ['a million subscribe-and-cancel cycles', 'churn'],
+  ['ten million rows that a filter rejects', 'rejected'],
+  ['two million changes for stalled subscribers that do not block', 'stalled'],
+])(
+  'keeps memory flat through %s',
+  async (_, work) => {
+    const run = start('./apps/memory-app.js', {}, work);
+    expect([await run.exited, run.output]).toEqual([[0, null], expect.stringMatching(/^-?\d+\n$/)]);
+    expect(Number(run.output)).toBeLessThan(3 * 2 ** 20);
+  },
+  180_000,
+);
 
 it('replays flights in the demo, prints and streams the late ones, and ends cleanly on Ctrl-C', async () => {
   const run = start('../dist/demo/main.js', { PORT: '0' });

@@ -53,8 +53,7 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
 
   poll(): Item | undefined {
     if (this.receivers.length > 0) return undefined;
-    const { inbox } = this;
-    if (inbox.idle) for (const cursor of inbox.cursors) cursor.sync();
+    for (const cursor of this.inbox.cursors) if (cursor.trail.filtered) cursor.sync();
     let item = this.read();
     while (item === undefined && this.hasMore) item = this.read();
     if (item === undefined && this.error) throw this.error;

@@ -50,7 +50,7 @@ export class Filters {
       this.predicates.set(topic, program);
       return { program, args: [where] };
     }
-    const compiler = this.compilers.get(topic) ?? (this.createCompiler?.(topic.schema) as ConditionCompiler);
+    const compiler = this.compilers.get(topic) ?? this.createCompiler?.(topic.schema);
     this.compilers.set(topic, compiler);
     return compiler.compile(owner, where, params);
   }

@@ -1,4 +1,4 @@
-import type { ChangeBatch, ChangeEvent, Point } from '../../data/src/index.js';
+import type { Point } from '../../data/src/index.js';
 import type { Item } from './inbox.js';
 
 /** One item, from when it is taken until its callback has succeeded or failed for good. */
@@ -23,7 +23,7 @@ interface Order {
 
 function keysOf(item: Item): Set<string> | undefined {
   const keys = new Set<string>();
-  for (const event of Symbol.iterator in item ? (item as ChangeBatch) : [item as ChangeEvent]) {
+  for (const event of Symbol.iterator in item ? item : [item]) {
     if (!('row' in event)) return undefined;
     keys.add(`${event.topic}:${event.key}`);
   }
