@@ -13,7 +13,7 @@ export async function withApp<T>(
   metadata: ModuleMetadata,
   use: (app: INestApplicationContext) => Promise<T>,
 ): Promise<T> {
-  const app = await NestFactory.createApplicationContext(moduleOf(metadata), { logger: ['error', 'warn'] });
+  const app = await NestFactory.createApplicationContext(moduleOf(metadata), { logger: ['error'] });
   try {
     return await use(app);
   } finally {

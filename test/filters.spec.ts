@@ -1,7 +1,20 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it } from '@jest/globals';
+import fc from 'fast-check';
 import { defineSource } from 'nestjs-ringside';
-import { ALL_EVENTS, bootSource, collect, drain, finished, ns, numbered, range, script } from './app.js';
+import {
+  ALL_EVENTS,
+  bootSource,
+  collect,
+  drain,
+  finished,
+  ns,
+  numbered,
+  range,
+  script,
+  until,
+} from './app.js';
 
 const numbers = defineSource('numbers', { columns: { n: 'int' } });
 const tickets = defineSource('tickets', {
@@ -160,4 +173,60 @@ it('lets a predicate change its row, write and cancel, and shows it no writer’
   await storage.run('writer', () => Promise.all(numbered(20).map((row) => source.push(row))));
   await ringside.settled();
   expect([ns(seen).sort((a, b) => a - b), contexts]).toEqual([[...range(20), 100], new Set([undefined])]);
+});
+
+it('gives busy indexed callbacks each match once and in order, whatever they do in their calls', async () => {
+  const keyed = defineSource('keyed', { columns: { n: 'int', owner: 'int', step: 'int' }, key: ['n'] });
+  const ACTS = ['await', 'throw', 'pause', 'write', 'position', 'share', 'metrics', 'dawdle'];
+  const acts = fc.array(fc.constantFrom(...ACTS), { minLength: 1, maxLength: 4 });
+  const property = fc.asyncProperty(
+    acts,
+    fc.integer({ min: 20, max: 300 }),
+    fc.integer({ min: 1, max: 700 }),
+    async (plan, every, size) => {
+      const { source, subs, ringside, app } = await bootSource(keyed);
+      const all = collect(subs, keyed);
+      let [calls, step] = [0, 0];
+      const rowAt = () => ({ n: (step * 7) % 31, owner: (step >> 3) % 5, step: step++ });
+      const owners = range(4).map((owner) => {
+        const [seen, faults, where] = [[], [], { owner: { in: [owner, 4] } }];
+        let busy = false;
+        const call = (change) => {
+          if (busy || own.state !== 'active') faults.push(change.sequence);
+          seen.push(change);
+          const act = ++calls % every === 0 && plan[(calls / every) % plan.length];
+          if (act === 'throw') throw new Error('no');
+          if (act === 'pause') setImmediate(() => own.resume(), own.pause());
+          if (act === 'write') source.tryPush(rowAt());
+          if (act === 'position' && Number(own.position.split(':').pop()) < change.sequence)
+            faults.push(own.position);
+          if (act === 'share') subs.subscribe(keyed, { where }).cancel();
+          if (act === 'metrics' && own.metrics().delivered !== seen.length) faults.push(own.metrics());
+          if (act === 'dawdle') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+          if (act === 'await') return (busy = true) && nextTurn().then(() => (busy = false));
+        };
+        const own = subs.onChange(keyed, call, { where, onError() {} });
+        return { seen, faults, own, matches: (row) => row?.owner === owner || row?.owner === 4 };
+      });
+      while (step < 6000) await source.push(range(size).map(rowAt)).then(nextTurn);
+      await until(
+        () =>
+          all.length === step && owners.every(({ own }) => own.state === 'active' && own.metrics().lag === 0),
+      );
+      await ringside.settled();
+      for (const { seen, faults, own, matches } of owners) {
+        const expected = all.flatMap(({ row, before, sequence }) => {
+          const type = matches(row) ? (matches(before) ? 'update' : 'insert') : matches(before) && 'delete';
+          return type ? `${sequence} ${type} ${(type === 'delete' ? before : row).step}` : [];
+        });
+        expect([seen.map(({ sequence, type, row }) => `${sequence} ${type} ${row.step}`), faults]).toEqual([
+          expected,
+          [],
+        ]);
+        expect(own.metrics()).toMatchObject({ delivered: seen.length, filtered: step - seen.length });
+      }
+      await app.close();
+    },
+  );
+  await fc.assert(property, { seed: 6, numRuns: 25 });
 });

@@ -169,17 +169,12 @@ export class ChangeBuilder implements Origin {
   }
 
   live(run: Run, at: number, origin: Origin = this): Change {
-    const { chunk } = run;
+    return this.liveIn(run.chunk, at, run.sequence + (at - run.start) + 1, run.timestamp, origin);
+  }
+
+  liveIn(chunk: Chunk, at: number, sequence: number, timestamp: number, origin: Origin = this): Change {
     const type = changeType(chunk[0][at]);
-    const sequence = run.sequence + (at - run.start) + 1;
-    const change = new RowChange(
-      type,
-      this.topic,
-      sequence,
-      run.timestamp,
-      this.decodeRow(chunk, at),
-      origin,
-    );
+    const change = new RowChange(type, this.topic, sequence, timestamp, this.decodeRow(chunk, at), origin);
     if (type === 'update') change.before = this.decodeBefore(chunk, at);
     return change as Change;
   }

@@ -1,6 +1,8 @@
 import { Batch, isThenable, type ChangeLoop } from '../../data/src/index.js';
 import type { Cursor } from './cursor.js';
+import type { ExpressReader } from './filtered-feed.js';
 import type { Item } from './inbox.js';
+import { STRIDE } from './router.js';
 import { Subscriber, type SubscriberSetup } from './subscriber.js';
 
 /** How many events a callback gets before the others have their turn. */
@@ -9,7 +11,7 @@ export const QUANTUM = 256;
 const HOT = 256;
 
 /** Calls a function with each item of one topic as soon as it can, and awaits what it returns before the next. */
-export class CallbackSubscriber extends Subscriber {
+export class CallbackSubscriber extends Subscriber implements ExpressReader {
   declare readonly inbox: Cursor;
   /** While a call's promise is pending, the log's offset before which every call has finished. */
   private finished: number | undefined = undefined;
@@ -53,11 +55,35 @@ export class CallbackSubscriber extends Subscriber {
     const more = this.batchSize > 0 ? this.deliverBatch() : this.deliverEvents();
     this.inbox.moved();
     if (more) this.wake();
+    else if (this.inbox.trail.filtered) this.offerExpress();
+  }
+
+  returned(result: unknown, offset: number): void {
+    if (!isThenable(result)) return;
+    const { trail } = this.inbox;
+    if (trail.filtered && trail.expressReader === this) trail.endExpress();
+    this.await(result, offset);
+  }
+
+  threw(thrown: unknown): void {
+    this.fail(thrown);
   }
 
   protected override leave(): void {
     if (this.shares) this.inbox.feed.loops.sharers--;
     super.leave();
+  }
+
+  /** Only where no strategy could have had a say about one stride of the router's. */
+  private offerExpress(): void {
+    const { inbox: cursor } = this;
+    const { trail, policy } = cursor;
+    if (!trail.filtered || !trail.unshared || this.batchSize > 0 || this.calling || !this.pace.brisk) return;
+    const plain =
+      policy.overflow === 'block' || (policy.overflow !== 'conflate' && policy.bufferSize >= STRIDE);
+    if (!plain || policy.sample > 1 || !cursor.flowing || !cursor.caughtUp) return;
+    trail.express = this.callback;
+    trail.expressReader = this;
   }
 
   /** Answers whether more may be waiting. */

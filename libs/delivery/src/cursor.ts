@@ -53,9 +53,9 @@ export interface Start {
 /** One subscription's place on a feed. It holds no changes of its own until it falls behind. */
 export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, Place {
   delivered = 0;
-  /** Its index among a filtered feed's cursors. */
-  slot = 0;
-  /** Once the trail's count passes this, the rows before `stop` need a second look. */
+  nextOnFeed: Cursor | undefined = undefined;
+  previousOnFeed: Cursor | undefined = undefined;
+  /** Once the trail's count passes this, the rows before `stop` need a second look. With -1 they never do. */
   private lookAgainAt = 0;
   /** Samples are counted from here. */
   private readonly origin = this.count;
@@ -144,7 +144,7 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
 
   /** Whether changes can be read from `at` to `stop` as things stand. */
   get ready(): boolean {
-    return this.at < this.stop && this.trail.count <= this.lookAgainAt;
+    return this.at < this.stop && (this.lookAgainAt < 0 || this.trail.count <= this.lookAgainAt);
   }
 
   /** The commit time of what `seek` has found. Anything but a live change comes before all times. */
@@ -156,13 +156,22 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
     this.feed.moved();
   }
 
+  /** Counts changes that were delivered without ever being on its trail. */
+  countDelivered(changes: number): void {
+    this.delivered += changes;
+    this.filteredBefore += changes;
+  }
+
   filterOut(): void {
     this.filteredBefore--;
   }
 
   /** Takes in all that has been written. */
   sync(): void {
-    if (this.trail.filtered && !this.closed) this.feed.router?.catchUp();
+    if (this.trail.filtered && !this.closed) {
+      this.feed.router?.catchUp();
+      this.trail.countExpressed();
+    }
     this.shed();
   }
 
@@ -175,6 +184,7 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
   setFlow(flow: Flow): void {
     this.reckon();
     if (this.closed) return;
+    if (this.trail.filtered) this.trail.endExpress();
     if (!this.drops) {
       this.sparedCount = this.trail.count;
       this.sparedBytes = this.trail.bytes;
@@ -186,6 +196,7 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
 
   /** Leaves its trail. With `keep`, what was waiting can still be read. */
   close(keep: boolean): void {
+    if (this.trail.filtered && !this.closed) this.trail.endExpress();
     const { delivered } = this;
     const rest = new Backlog();
     if (keep && this.closed) return;
@@ -266,8 +277,17 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
    * finds none, yet is not idle, is searching a snapshot and needs another turn.
    */
   seek(): boolean {
-    const { throttled } = this.policy;
+    const { throttled, overflow } = this.policy;
     this.stop = 0;
+    if (overflow === 'block' && !throttled && this.flow === 'flowing' && !this.backlog) {
+      // The usual case, which a filtered feed has for almost every change.
+      if (!this.advance()) return false;
+      if (this.segment.kind === 'changes') {
+        this.stop = this.segment.end;
+        this.lookAgainAt = -1;
+        return true;
+      }
+    }
     for (;;) {
       if (this.flow === 'closed') return this.backlog !== undefined;
       if (this.flow !== 'flowing') return false;
@@ -318,7 +338,7 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
         return false;
       }
       this.stop = sample === 1 ? segment.end : this.at + 1;
-      if (!this.drops) this.lookAgainAt = Infinity;
+      if (!this.drops) this.lookAgainAt = -1;
       else if (policy.overflow === 'conflate') this.lookAgainAt = this.trail.count;
       else this.lookAgainAt = Math.max(this.count, this.sparedCount) + this.allowance;
       return true;

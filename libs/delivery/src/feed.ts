@@ -155,11 +155,13 @@ export class Feed implements Task {
   }
 
   run(): void {
-    const { router, scheduler } = this;
+    const { router } = this;
     if (this.wokenAt !== this.log.offset || router?.behind) {
       if (this.wokenAt !== this.log.offset) for (const cursor of this.unfiltered) cursor.reader.wake();
       this.wokenAt = this.log.offset;
-      router?.routeUntil(() => scheduler.isOverdue());
+      // A stride at a time, so that subscribers take their changes while those are in the cache.
+      router?.takeTurn();
+      if (router) this.scheduler.check();
       if (router?.behind) this.moved();
       // The rest can wait until they have had the change.
       if (!this.deferred) {
@@ -171,6 +173,20 @@ export class Feed implements Task {
     if (this.log.overfull) this.trim();
     if (this.log.sequence >= this.reviewAt || router?.suspects.size) this.review();
     for (const watcher of this.watchers) watcher();
+  }
+
+  /** When a writer that has had its slice goes on. It waits for the router, or would bury it in work of its own making. */
+  writersTurn(): Promise<void> {
+    const { router, scheduler } = this;
+    if (!router?.behind) return scheduler.nextTurn();
+    const { offset } = this.log;
+    return new Promise((resolve) => {
+      const unwatch = this.watch(() => {
+        if (this.router === router && router.offset < offset) return;
+        unwatch();
+        resolve(scheduler.nextTurn());
+      });
+    });
   }
 
   hasRoom(): boolean {

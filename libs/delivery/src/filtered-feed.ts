@@ -1,18 +1,33 @@
-import type { Chunk } from '../../data/src/index.js';
+import type { Change, Chunk } from '../../data/src/index.js';
 import type { Arguments, Filter, Program } from '../../sql/src/index.js';
 import type { Cursor } from './cursor.js';
 import type { Interest } from './interest.js';
 import { NO_ROWS, Segment, type Trail } from './segment.js';
+
+/** Hears what came of a call that was made for it. */
+export interface ExpressReader {
+  /** `offset` is the change's place in the log. */
+  returned(result: unknown, offset: number): void;
+  threw(thrown: unknown): void;
+}
 
 /**
  * The part of a log that passes one filter, shared by all who have that filter. Its segments point at the log's rows.
  * There may be one for each subscriber, so it is kept small, and is its own `Filter`.
  */
 export class FilteredFeed implements Trail, Filter {
+  /** Set while its one subscriber can be called without a trip along the trail. Nothing waits for it then. */
+  express: ((change: Change) => unknown) | undefined = undefined;
+  expressReader: ExpressReader | undefined = undefined;
+  /** Such calls that its cursor has not counted yet. */
+  expressed = 0;
+  readonly interest: Interest;
+  readonly program: Program;
   tail: Segment;
   count = 0;
   bytes = 0;
-  cursors: Cursor[] = [];
+  /** Its cursors are a linked list, which spares a feed with one of them an array. */
+  first: Cursor | undefined = undefined;
   /** Its cursors' bounds need no look before its totals reach these. */
   reviewAtCount = 0;
   reviewAtBytes = 0;
@@ -21,10 +36,12 @@ export class FilteredFeed implements Trail, Filter {
 
   constructor(
     readonly frontier: Trail['frontier'],
-    readonly program: Program,
+    program: Program,
     readonly args: Arguments,
-    readonly interest: Interest,
+    interest: Interest,
   ) {
+    this.interest = interest;
+    this.program = program;
     this.tail = this.emptySegment();
   }
 
@@ -37,29 +54,44 @@ export class FilteredFeed implements Trail, Filter {
   }
 
   get unshared(): boolean {
-    return this.cursors.length === 1;
+    return this.first?.nextOnFeed === undefined;
+  }
+
+  get cursors(): Cursor[] {
+    const cursors = [];
+    for (let cursor = this.first; cursor; cursor = cursor.nextOnFeed) cursors.push(cursor);
+    return cursors;
+  }
+
+  countExpressed(): void {
+    this.first?.countDelivered(this.expressed);
+    this.expressed = 0;
+  }
+
+  endExpress(): void {
+    if (!this.express) return;
+    this.countExpressed();
+    this.express = this.expressReader = undefined;
   }
 
   add(cursor: Cursor): void {
-    cursor.slot = this.cursors.length;
-    // The first `push` would make room for 16 more.
-    if (cursor.slot === 0) this.cursors = [cursor];
-    else this.cursors.push(cursor);
+    this.endExpress();
+    if (this.first) this.first.previousOnFeed = cursor;
+    cursor.nextOnFeed = this.first;
+    this.first = cursor;
   }
 
-  remove({ slot }: Cursor): void {
-    const last = this.cursors.pop() as Cursor;
-    if (slot < this.cursors.length) (this.cursors[slot] = last).slot = slot;
-  }
-
-  /** Whether it has been given the log's row at this offset. */
-  has(offset: number): boolean {
-    const { tail } = this;
-    return tail.offset + (tail.end - tail.start) > offset;
+  remove(cursor: Cursor): void {
+    const { previousOnFeed: previous, nextOnFeed: next } = cursor;
+    if (previous) previous.nextOnFeed = next;
+    else this.first = next;
+    if (next) next.previousOnFeed = previous;
+    cursor.previousOnFeed = cursor.nextOnFeed = undefined;
   }
 
   /** Adds row `at` of one of the log's segments, as it is seen in `chunk`. */
   append(from: Segment, chunk: Chunk, at: number, bytes: number): void {
+    this.endExpress();
     let { tail } = this;
     const { kind, timestamp } = from;
     if (
@@ -71,8 +103,17 @@ export class FilteredFeed implements Trail, Filter {
     ) {
       const skipped = at - from.start;
       const sequence = kind === 'changes' ? from.sequence + skipped : from.sequence;
-      tail = new Segment(kind, chunk, at, timestamp, sequence, from.offset + skipped, this.count, this.bytes);
-      this.tail = this.tail.next = tail;
+      const offset = from.offset + skipped;
+      const { first } = this;
+      if (first?.segment === tail && first.at === tail.end && !first.nextOnFeed) {
+        // With thousands of feeds, a new segment for each change would outlive the young generation.
+        tail.reset(kind, chunk, at, timestamp, sequence, offset, this.count, this.bytes);
+        first.at = at;
+        first.stop = 0;
+      } else {
+        tail = new Segment(kind, chunk, at, timestamp, sequence, offset, this.count, this.bytes);
+        this.tail = this.tail.next = tail;
+      }
     }
     tail.end++;
     tail.bytes += bytes;

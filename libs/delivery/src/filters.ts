@@ -50,7 +50,8 @@ export class Filters {
       this.predicates.set(topic, program);
       return { program, args: [where] };
     }
-    const compiler = this.compilers.get(topic) ?? this.createCompiler?.(topic.schema);
+    if (!this.createCompiler) refuseOption(owner, 'where', 'cannot be used on this thread.');
+    const compiler = this.compilers.get(topic) ?? this.createCompiler(topic.schema);
     this.compilers.set(topic, compiler);
     return compiler.compile(owner, where, params);
   }

@@ -9,6 +9,7 @@ import {
   type Layout,
 } from '../../data/src/index.js';
 import type { ColumnIndex, FeedIndex } from './feed-index.js';
+import type { Express } from './express.js';
 import type { Feed } from './feed.js';
 import type { FilteredFeed } from './filtered-feed.js';
 import { EVENT_BITS, LOADED_ROWS, RELOADS } from './interest.js';
@@ -22,6 +23,8 @@ interface Sides {
   readonly left: Chunk;
 }
 
+const isExact = ({ program }: FilteredFeed): boolean => program.equality?.exact === true;
+
 /** Adds stretches of a log to the filtered feeds that they match. */
 export class Matcher {
   /** The feeds that have grown since this was last emptied. */
@@ -29,6 +32,8 @@ export class Matcher {
   private readonly layout: Layout;
   private readonly keyed: boolean;
   private sides?: Sides;
+  /** Where matches go for feeds that can take them at once, while that is allowed. */
+  private express?: Express;
 
   constructor(
     private readonly feed: Feed,
@@ -38,10 +43,13 @@ export class Matcher {
     this.keyed = feed.changes.schema.keyed;
   }
 
-  matchAll(index: FeedIndex, segment: Segment, start: number, end: number): void {
+  matchAll(index: FeedIndex, segment: Segment, start: number, end: number, express?: Express): void {
+    this.express = segment.kind === 'changes' ? express : undefined;
     if (segment.kind !== 'changes') for (const feed of index.signalled) this.signal(feed, segment, start);
     if (segment.kind === 'watermark') return;
     for (const column of index.columns.values()) this.lookUp(column, segment, start, end);
+    // A predicate could end a feed's express between two of its matches, and so put them out of order.
+    this.express = undefined;
     for (const feed of index.scanning) this.scan(feed, segment, start, end);
   }
 
@@ -50,34 +58,36 @@ export class Matcher {
     if (segment.kind !== 'watermark') this.scan(feed, segment, start, end);
   }
 
+  append(feed: FilteredFeed, segment: Segment, chunk: Chunk, at: number): void {
+    const { layout } = this;
+    let bytes = chunk === NO_ROWS ? WATERMARK_BYTES : layout.sizeOf(chunk, at);
+    if ((chunk[0][at] & KIND_MASK) === UPDATE) bytes += layout.sizeOf(this.sidesOf(chunk).left, at);
+    feed.append(segment, chunk, at, bytes);
+    if (feed.grown) return;
+    feed.grown = true;
+    this.grown.push(feed);
+  }
+
   private signal(feed: FilteredFeed, segment: Segment, at: number): void {
     // A silent commit may have replaced a row that matched by one that does not, so any of them calls for a reset.
     if (feed.interest & (segment.kind === 'loaded' ? RELOADS : EVENT_BITS.watermark))
-      this.append(feed, segment, NO_ROWS, at, WATERMARK_BYTES);
+      this.append(feed, segment, NO_ROWS, at);
   }
 
   private lookUp({ keyAt, buckets }: ColumnIndex, segment: Segment, start: number, end: number): void {
     const { chunk } = segment;
     for (let at = start; at < end; at++) {
-      const key = keyAt(chunk, at);
-      this.offerTo(buckets.get(key as Key), segment, at, true);
+      const key = keyAt(chunk, at) as Key;
+      const bucket = buckets.get(key);
+      if (Array.isArray(bucket)) for (const feed of bucket) this.offer(feed, segment, at, isExact(feed));
+      else if (bucket) this.offer(bucket, segment, at, isExact(bucket));
       if ((chunk[0][at] & KIND_MASK) !== UPDATE) continue;
-      const old = keyAt(this.sidesOf(chunk).left, at);
-      if (old !== key) this.offerTo(buckets.get(old as Key), segment, at, false);
+      const old = buckets.get(keyAt(this.sidesOf(chunk).left, at) as Key);
+      if (old === undefined || old === bucket) continue;
+      // An IN list may hold both an update's values.
+      const offered = new Set([bucket].flat());
+      for (const feed of [old].flat()) if (!offered.has(feed)) this.offer(feed, segment, at, false);
     }
-  }
-
-  private offerTo(
-    bucket: FilteredFeed | FilteredFeed[] | undefined,
-    segment: Segment,
-    at: number,
-    byRow: boolean,
-  ): void {
-    if (bucket === undefined) return;
-    if (Array.isArray(bucket)) for (const feed of bucket) this.offerTo(feed, segment, at, byRow);
-    // An IN list may hold both an update's values.
-    else if (byRow || !bucket.has(segment.offset + (at - segment.start)))
-      this.offer(bucket, segment, at, byRow && bucket.program.equality?.exact === true);
   }
 
   private scan(feed: FilteredFeed, segment: Segment, start: number, end: number): void {
@@ -99,18 +109,17 @@ export class Matcher {
     if (loaded && !(feed.interest & LOADED_ROWS)) return;
     let { chunk } = segment;
     let kind = chunk[0][at] & KIND_MASK;
-    let bytes = 0;
     const matches = isMatch || this.test(feed, chunk, at, kind !== DELETE);
     if (kind === UPDATE) {
       const { entered, left } = this.sidesOf(chunk);
       const matched = this.test(feed, left, at, false);
-      if (matched && matches) bytes = this.layout.sizeOf(left, at);
-      else if (matched || matches) chunk = matches ? entered : left;
-      else return;
+      if (!matched && !matches) return;
+      if (matched !== matches) chunk = matches ? entered : left;
       kind = chunk[0][at] & KIND_MASK;
     } else if (!matches) return;
-    if (loaded || feed.interest & (1 << kind))
-      this.append(feed, segment, chunk, at, bytes + this.layout.sizeOf(chunk, at));
+    if (!loaded && !(feed.interest & (1 << kind))) return;
+    if (feed.express && this.express) this.express.add(feed, segment, chunk, at);
+    else this.append(feed, segment, chunk, at);
   }
 
   /** A row on which the filter fails does not match. That is told once, when the row is new. */
@@ -121,13 +130,6 @@ export class Matcher {
       if (isNew) this.onFailure(feed, error);
       return false;
     }
-  }
-
-  private append(feed: FilteredFeed, segment: Segment, chunk: Chunk, at: number, bytes: number): void {
-    feed.append(segment, chunk, at, bytes);
-    if (feed.grown) return;
-    feed.grown = true;
-    this.grown.push(feed);
   }
 
   private sidesOf(chunk: Chunk): Sides {

@@ -1,5 +1,6 @@
 import type { Filter } from '../../sql/src/index.js';
 import type { Cursor } from './cursor.js';
+import { Express } from './express.js';
 import { FeedIndex } from './feed-index.js';
 import type { Feed } from './feed.js';
 import { FilteredFeed } from './filtered-feed.js';
@@ -9,7 +10,7 @@ import { Matcher } from './matcher.js';
 import { NO_ROWS, relocate, Walker, type Segment } from './segment.js';
 
 /** Rows matched between looks at the clock, shared out among the feeds that scan. */
-const STRIDE = 1024;
+export const STRIDE = 1024;
 
 /**
  * Keeps a topic's filtered feeds up with its log. It works outside of writes, in slices, unless someone needs to know
@@ -33,6 +34,7 @@ export class Router {
   private readonly matcher: Matcher;
   /** The chunks that a sweep has made. */
   private readonly copies = new WeakSet<object>();
+  private readonly express: Express;
   private routing = false;
   private sweepAtOffset = 0;
   private sweepAtBytes = 0;
@@ -47,6 +49,7 @@ export class Router {
     this.matcher = new Matcher(feed, ({ cursors }, error) => {
       for (const cursor of cursors) cursor.reader.filterFailed?.(cursor, error, 1);
     });
+    this.express = new Express(feed.changes, (...match) => this.matcher.append(...match));
   }
 
   get behind(): boolean {
@@ -89,22 +92,32 @@ export class Router {
 
   leave(trail: FilteredFeed, cursor: Cursor): void {
     trail.remove(cursor);
-    if (trail.cursors.length > 0) return;
+    if (trail.first) return;
     this.index.remove(trail);
     this.tight.delete(trail);
     this.suspects.delete(trail);
+  }
+
+  /** Routes one stride, and may call callbacks. So it must not be called within a write. */
+  takeTurn(): void {
+    const { express, feed } = this;
+    for (let left = this.stride; left > 0 && this.behind && feed.router === this;) {
+      left -= this.match(left, express);
+      const called = express.deliver();
+      this.endStride();
+      if (called && feed.scheduler.isOverdue()) return;
+    }
   }
 
   /** Routes until `enough` says so, or all is done. */
   routeUntil(enough: () => boolean): void {
     // A predicate may itself write, or subscribe.
     if (this.routing) return;
-    this.routing = true;
-    try {
-      do this.routeStride();
-      while (this.behind && !enough());
-    } finally {
-      this.routing = false;
+    // So may a callback in the middle of a stride.
+    this.endStride();
+    while (this.behind && !enough()) {
+      this.match(this.stride, undefined);
+      this.endStride();
     }
   }
 
@@ -146,36 +159,59 @@ export class Router {
     this.rowGuard = capacity;
     for (const trail of this.index.all()) {
       this.review(trail);
-      const old = new Set<Segment>();
-      for (const cursor of trail.cursors) {
-        if (!cursor.advance()) continue;
-        for (
-          let at: Segment | undefined = cursor.segment;
-          at && at.offset < log.firstOffset && !old.has(at);
-          at = at.next
-        )
-          if (at.chunk !== NO_ROWS && !this.copies.has(at.chunk)) old.add(at);
-      }
-      if (old.size > 0) this.copies.add(relocate(feed.changes.schema.changes, [...old], trail.cursors));
-      else if (trail.cursors.every((cursor) => !cursor.advance())) trail.tail.chunk = NO_ROWS;
+      const { cursors } = trail;
+      if (!cursors.some((cursor) => cursor.advance())) trail.tail.chunk = NO_ROWS;
+      // Cursors that stand together, as most do, need one look between them.
+      else
+        for (const segment of new Set(cursors.map((cursor) => cursor.segment)))
+          this.copyOut(segment, cursors);
     }
   }
 
-  private routeStride(): void {
+  private copyOut(from: Segment, cursors: readonly Cursor[]): void {
+    const { firstOffset } = this.log;
+    const old: Segment[] = [];
+    let copy = NO_ROWS;
+    for (let at: Segment | undefined = from; at && at.offset < firstOffset; at = at.next) {
+      if (at.chunk === copy || at.chunk === NO_ROWS) continue;
+      if (at.chunk !== old.at(-1)?.chunk && this.copies.has(at.chunk)) copy = at.chunk;
+      else old.push(at);
+    }
+    if (old.length > 0) this.copies.add(relocate(this.feed.changes.schema.changes, old, cursors));
+  }
+
+  private get stride(): number {
+    return Math.ceil(STRIDE / (1 + this.index.scanning.size / 16));
+  }
+
+  /** Matches up to `max` rows of one segment, and gives their number. */
+  private match(max: number, express: Express | undefined): number {
     const { walker, matcher, index } = this;
-    if (!walker.advance()) return;
+    if (!walker.advance()) return 0;
     const { segment, at } = walker;
-    const end = Math.min(segment.end, at + Math.ceil(STRIDE / (1 + index.scanning.size / 16)));
-    matcher.matchAll(index, segment, at, end);
+    const end = Math.min(segment.end, at + max);
+    this.routing = true;
+    try {
+      matcher.matchAll(index, segment, at, end, express);
+    } finally {
+      this.routing = false;
+    }
     walker.at = end;
+    return end - at;
+  }
+
+  private endStride(): void {
+    const { walker, matcher } = this;
+    this.express.spill();
     this.sequence = walker.sequence;
     this.offset = walker.offset;
     const { grown } = matcher;
+    if (grown.length === 0) return;
     matcher.grown = [];
     for (const trail of grown) {
       trail.grown = false;
       if (trail.count >= trail.reviewAtCount || trail.bytes >= trail.reviewAtBytes) this.review(trail);
-      for (const cursor of trail.cursors) cursor.reader.wake();
+      for (let cursor = trail.first; cursor; cursor = cursor.nextOnFeed) cursor.reader.wake();
     }
   }
 }

@@ -157,6 +157,11 @@ export class Pace {
 
   constructor(private readonly scheduler: Scheduler) {}
 
+  /** Whether its steps have lately been quick. */
+  get brisk(): boolean {
+    return this.stride >= 16;
+  }
+
   /** Answers whether the slice is over. */
   spend(steps = 1): boolean {
     return (this.left -= steps) <= 0 && this.check();

@@ -12,10 +12,10 @@ export class Segment implements Run {
   next: Segment | undefined = undefined;
 
   constructor(
-    readonly kind: SegmentKind,
+    public kind: SegmentKind,
     public chunk: Chunk,
     public start: number,
-    readonly timestamp: number,
+    public timestamp: number,
     /** The log's totals before this segment. `offset` counts changes, loaded rows and watermarks. */
     public sequence: number,
     public offset: number,
@@ -24,6 +24,28 @@ export class Segment implements Run {
     public bytesBefore: number,
   ) {
     this.end = start;
+  }
+
+  /** Makes a last segment that nobody needs any more into a new one. */
+  reset(
+    kind: SegmentKind,
+    chunk: Chunk,
+    start: number,
+    timestamp: number,
+    sequence: number,
+    offset: number,
+    count: number,
+    bytesBefore: number,
+  ): void {
+    this.kind = kind;
+    this.chunk = chunk;
+    this.start = this.end = start;
+    this.timestamp = timestamp;
+    this.sequence = sequence;
+    this.offset = offset;
+    this.count = count;
+    this.bytesBefore = bytesBefore;
+    this.bytes = 0;
   }
 
   get snapshot(): boolean {

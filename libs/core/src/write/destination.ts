@@ -15,6 +15,8 @@ export interface Destination {
   /** Has `watcher` called when there may be room. */
   watch(watcher: () => void): () => void;
   stall(): Stall | undefined;
+  /** Resolves when a writer that has used up its slice may go on, if that is not simply on the next turn. */
+  nextTurn?(): Promise<void>;
 }
 
 /** Puts commits in their one order. */

@@ -43,6 +43,10 @@ export class LocalDestination implements Destination {
     return this.topic.feed.watch(watcher);
   }
 
+  nextTurn(): Promise<void> {
+    return this.topic.feed.writersTurn();
+  }
+
   stall(): Stall | undefined {
     return this.topic.feed.stall();
   }
