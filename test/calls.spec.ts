@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { defineSource } from 'nestjs-ringside';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { bootSource, drain, ns, numbered } from './app.js';
+import { bootSource, drain, ns, numbered, range } from './app.js';
 import { bootSubscribed, CALLED_STYLES } from './styles.js';
 
 const numbers = defineSource('numbers', { columns: { n: 'int' } });
@@ -124,6 +124,22 @@ describe.each(CALLED_STYLES)('a %s', (style) => {
     );
   });
 
+  it.each([{}, { where: 'n IN (300, 301, 302)' }, { where: { n: { in: range(900) } } }, { timeout: '1s' }])(
+    'tells onError which change failed, with %j',
+    async (options) => {
+      const failed = [];
+      const call = ({ row }) =>
+        row.n === 300 ? null.x : row.n === 302 ? Promise.reject(new Error('later')) : undefined;
+      const onError = (_error, { row, sequence }) => failed.push([row.n, sequence]);
+      const { source, rest } = await bootSubscribed(style, numbers, { ...options, onError }, { call });
+      for (const first of [0, 200]) await source.push(numbered(200, first)).then(rest);
+      expect(failed).toEqual([
+        [300, 301],
+        [302, 303],
+      ]);
+    },
+  );
+
   it('counts a change that waits for its retry as undelivered at close', async () => {
     const call = () => Promise.reject(new Error('down'));
     const { source, rest, errors, module } = await bootSubscribed(
@@ -135,7 +151,7 @@ describe.each(CALLED_STYLES)('a %s', (style) => {
     await source.push(numbered(2));
     await rest();
     await module.close();
-    expect(errors).toMatchObject([{ code: 'UNDELIVERED', details: { undelivered: 2 } }]);
+    expect(errors).toMatchObject([{ message: 'down' }, { code: 'UNDELIVERED', details: { undelivered: 2 } }]);
   });
 });
 

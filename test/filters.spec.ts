@@ -230,3 +230,59 @@ it('gives busy indexed callbacks each match once and in order, whatever they do 
   );
   await fc.assert(property, { seed: 6, numRuns: 25 });
 });
+
+it('times out on a hung subscriber, however many rows it filters out meanwhile', async () => {
+  const { source, subs, ringside } = await bootSource(numbers, {
+    slowSubscriberTimeout: 50,
+    shutdownTimeout: 10,
+  });
+  subs.onChange(numbers, () => new Promise(() => undefined), { where: { n: 1 } });
+  await source.push({ n: 1 });
+  const noise = setInterval(() => source.tryPush({ n: 0 }), 1);
+  await expect(ringside.settled().finally(() => clearInterval(noise))).rejects.toMatchObject({
+    code: 'SLOW_SUBSCRIBER',
+  });
+});
+
+it.each([
+  ['a merge', (subs) => collect(subs, [numbers, tickets], { where: 'n >= 4999' })],
+  ['a throttle', (subs) => collect(subs, numbers, { where: 'n >= 4999', throttle: '1 hour' })],
+])('filters a large commit over several turns, even for %s', async (_, subscribe) => {
+  const { source, subs, ringside } = await bootSource(numbers, { sources: [numbers, tickets] });
+  let turn = 0;
+  const turns = new Set();
+  for (const n of range(100)) subs.subscribe(numbers, { where: () => turns.add(turn).size < -n });
+  const seen = subscribe(subs);
+  void source.push(numbered(5000));
+  void ringside.source(tickets).push({ n: 5000, tenant: 'a' });
+  for (; !seen.some(({ row }) => row.n === 4999); turn++) await nextTurn();
+  expect([seen[0].row.n, turns.size > 3]).toEqual([4999, true]);
+});
+
+it('indexes each filter by the column that tells it from the others', async () => {
+  const { source, subs } = await bootSource(tickets);
+  // Every filter that looks at the row fails on it, and says so.
+  const looked = new Set();
+  for (const total of range(500)) {
+    const options = { params: ['a', total], onError: () => looked.add(total) };
+    subs.subscribe(tickets, { where: '1 / n = 1 AND tenant = $1 AND total = $2', ...options });
+  }
+  await source.push({ n: 0, tenant: 'a', total: 7 });
+  await until(() => looked.has(7));
+  expect(looked.size).toBeLessThanOrEqual(2);
+});
+
+it('fails a row rather than spend seconds on a LIKE, and refuses a predicate that subscribes', async () => {
+  const { source, subs } = await bootSource(tickets);
+  await source.push({ n: 1, tenant: 'a'.repeat(100_000) });
+  const where = { tenant: { like: `%${'a_'.repeat(1000)}b` } };
+  await expect(subs.snapshot(tickets, { where })).rejects.toThrow(/too many steps/);
+  const errors = [];
+  subs.subscribe(tickets, {
+    where: () => subs.subscribe(tickets),
+    onError: (error) => errors.push(error.message),
+  });
+  await source.push({ n: 2, tenant: 'a' });
+  await until(() => errors.length > 0);
+  expect(errors[0]).toMatch(/a predicate cannot subscribe/);
+});

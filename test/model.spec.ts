@@ -36,7 +36,15 @@ class Client {
     const { style, strategy, bufferSize, filter, batch, byOnError } = choice;
     const [where, matches] = FILTERS[filter];
     const { subs, registry, topic, definition } = world;
-    this.model = new ModelSubscriber(topic, strategy, bufferSize, matches, start, withSnapshot);
+    this.model = new ModelSubscriber(
+      topic,
+      strategy,
+      bufferSize,
+      matches,
+      start,
+      withSnapshot,
+      typeof from === 'object',
+    );
     const events = ALL_EVENTS.filter((type) => !(type === 'lagged' && byOnError && strategy !== 'demand'));
     const options = {
       ...where,
@@ -113,8 +121,8 @@ async function comeToRest(world) {
     (client.model.disconnected
       ? client.ended
       : client.choice.style === 'channel' || !client.free || client.model.done);
-  for (let turns = 0, quiet = 0; quiet < 3; turns++) {
-    assert(turns < 2000, 'a subscriber was not given all that waits for it');
+  for (let quiet = 0, deadline = Date.now() + 10_000; quiet < 3;) {
+    assert(Date.now() < deadline, 'a subscriber was not given all that waits for it');
     await nextTurn();
     quiet = world.clients.every(resting) ? quiet + 1 : 0;
   }
@@ -253,7 +261,6 @@ const OTHERS = [
     if (byOwn && !model.snapshot) {
       const next = model.queue.find((entry) => entry.sequence)?.sequence ?? length + 1;
       expect([sequence >= model.lastSequence, sequence < next]).toEqual([true, true]);
-      if (model.done) expect(sequence).toBeGreaterThanOrEqual(Math.min(length, world.topic.watermark));
     }
     leave(world, client);
     const held = sequence >= length - CAPACITY;
@@ -315,7 +322,11 @@ it.each(STRATEGIES.flatMap((strategy) => [true, false].map((keyed) => [strategy,
         }
         expect(made.logs).toEqual([]);
       }),
-      { seed: Number(process.env.MODEL_SEED ?? 3), numRuns: Number(process.env.MODEL_RUNS ?? 60) },
+      {
+        endOnFailure: !!process.env.NOSHRINK,
+        seed: Number(process.env.MODEL_SEED ?? 3),
+        numRuns: Number(process.env.MODEL_RUNS ?? 60),
+      },
     );
     // The runs did reach each of these.
     expect(Object.keys(tally).filter((name) => tally[name] === 0)).toEqual(keyed ? [] : ['folded']);

@@ -142,6 +142,25 @@ describe.each(STYLES)('a %s', (style) => {
     expect([ns(items.flatMap((batch) => [...batch])), errors]).toEqual([range(9), []]);
   });
 
+  it('counts maxDelay from a change, and not from a resume', async () => {
+    const { source, items, clock, subscription } = await bootSubscribed(style, numbers, {
+      batch: { maxDelay: 200 },
+    });
+    subscription.pause();
+    subscription.resume();
+    await clock.advance(199);
+    await source.push({ n: 0 });
+    await clock.advance(199);
+    expect(items).toEqual([]);
+  });
+
+  it('is not disconnected for the bytes of a batch that it waits to fill', async () => {
+    const options = { batch: { maxDelay: '1s' }, backpressure: 'disconnect' };
+    const { source, items, rest, errors } = await bootSubscribed(style, numbers, options, { maxBytes: 100 });
+    for (const first of range(10)) await source.push(numbered(5, first * 5)).then(rest);
+    expect([sizes(items), errors]).toEqual([[10, 10, 10, 10, 10], []]);
+  });
+
   it('does not keep writers waiting for a batch larger than its buffer', async () => {
     const { source, items, rest } = await bootSubscribed(style, numbers, {
       batch: { maxSize: 9, maxDelay: '1s' },
@@ -219,6 +238,8 @@ describe.each(STYLES)('a %s', (style) => {
     [{ where: "n = 'x'" }, /\^/],
     [{ where: { n: undefined } }, /undefined/],
     [{ where: async () => true }, /must answer at once/],
+    [{ events: ['snapshot'] }, /lists nothing that can happen/],
+    [{ batch: 100 }, /It can also be \{ maxSize, maxDelay \}/],
     [{ params: [1] }, /needs a SQL condition/],
   ])('is refused with %j', async (options, message) => {
     await expect(bootSubscribed(style, stock, options)).rejects.toThrow(message);

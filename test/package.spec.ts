@@ -76,6 +76,7 @@ describe.each([
       deferred: connected,
       inheriting: guarded,
       standalone: guarded,
+      tested: ['7.00', '2 calls failed. The first: Forbidden resource'],
     });
   });
 

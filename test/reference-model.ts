@@ -64,11 +64,12 @@ export class ModelSubscriber {
     readonly matches: (row) => boolean,
     readonly start: number,
     withSnapshot: boolean,
+    readonly resumes: boolean,
   ) {
     this.credit = strategy === 'demand' ? 0 : Infinity;
     this.lastSequence = start;
     if (withSnapshot) this.snapshot = { reset: false, rows: topic.rows.filter(matches) };
-    for (const change of topic.changes.slice(start)) this.enqueue(change);
+    for (const change of topic.changes.slice(start)) this.enqueue(change, resumes);
     this.counted = 0;
   }
 
@@ -80,16 +81,17 @@ export class ModelSubscriber {
     return this.queue.filter((entry) => !entry.missed).length;
   }
 
+  /** What waits, and has been neither dropped nor folded. */
+  get live() {
+    return this.queue.filter((entry) => !entry.missed && !entry.net);
+  }
+
   get unreported() {
     return this.queue.reduce((sum, entry) => sum + (entry.missed ?? 0), 0);
   }
 
   get full() {
-    return (
-      this.blocks &&
-      !this.paused &&
-      this.queue.filter((entry) => !entry.missed && !entry.net).length >= this.bufferSize
-    );
+    return this.blocks && !this.paused && this.live.length >= this.bufferSize;
   }
 
   get done() {
@@ -136,7 +138,7 @@ export class ModelSubscriber {
     this.queue.shift();
     this.taken++;
     this.counts.delivered++;
-    this.counted = Math.min(this.counted, this.queue.filter((entry) => !entry.missed && !entry.net).length);
+    if (this.queue.length < 100) this.counted = Math.min(this.counted, this.live.length);
     if (this.queue.length === 0) this.catchingUp = false;
     if (!this.replica) return;
     assert.deepEqual(this.replica.get(head.row.k), head.type === 'delete' ? head.row : head.before);
@@ -167,7 +169,7 @@ export class ModelSubscriber {
     }
   }
 
-  private enqueue({ type, row, before, sequence }) {
+  private enqueue({ type, row, before, sequence }, unsure = false) {
     const [now, was] = [
       type !== 'delete' && this.matches(row),
       type === 'delete' ? this.matches(row) : before && this.matches(before),
@@ -179,7 +181,7 @@ export class ModelSubscriber {
         : now
           ? { type: 'insert', row }
           : { type: 'delete', row: before ?? row };
-    const change = { ...seen, sequence, nth: ++this.matched };
+    const change = { ...seen, sequence, unsure, nth: ++this.matched };
     if (this.conflates) return this.fold(change);
     this.queue.push(change);
     this.counted++;
@@ -194,7 +196,7 @@ export class ModelSubscriber {
       for (const change of live) this.fold(change);
     } else if (strategy === 'disconnect') this.disconnected = true;
     else {
-      const changes = this.queue.filter((entry) => !entry.missed && !entry.net);
+      const changes = this.live;
       this.miss(
         new Set(strategy === 'drop-newest' ? changes.slice(allowance) : changes.slice(0, -allowance)),
       );
@@ -222,17 +224,26 @@ export class ModelSubscriber {
   }
 
   /** A key that has waited its turn keeps its place, so that a busy one is not put off for ever. */
-  private fold({ type, row, before, sequence }) {
+  private fold({ type, row, before, sequence, ...change }) {
     const at = this.queue.findLastIndex((entry) => entry.net && entry.row.k === row.k);
     const earlier = at >= 0 && this.taken <= this.queue[at].due ? this.queue.splice(at, 1)[0] : undefined;
     const first = earlier ?? { type, row, before };
-    const had = first.type === 'delete' ? first.row : first.before;
+    // One who resumes may hold any earlier version of a key in its history, so nothing there cancels out.
+    const unsure = earlier?.unsure || change.unsure;
+    const had =
+      (first.type === 'delete' ? first.row : first.before) ?? (unsure && type === 'delete' ? row : undefined);
     const has = type === 'delete' ? undefined : row;
     if (earlier) this.counts.folded++;
-    if (had && has ? same(had, has) : !had && !has) return void this.counts.folded++;
+    if (had && has ? !unsure && same(had, has) : !had && !has) return void this.counts.folded++;
     const net = has
       ? { type: had ? 'update' : 'insert', row: has, before: had }
       : { type: 'delete', row: had };
-    this.queue.push({ ...net, sequence, net: true, due: earlier?.due ?? this.taken + this.queue.length + 1 });
+    this.queue.push({
+      ...net,
+      sequence,
+      unsure,
+      net: true,
+      due: earlier?.due ?? this.taken + this.queue.length + 1,
+    });
   }
 }

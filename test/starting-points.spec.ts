@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it } from '@jest/globals';
+import fc from 'fast-check';
 import { defineSource, OnChange } from 'nestjs-ringside';
 import { lastValueFrom } from 'rxjs';
 import { ALL_EVENTS, bootSource, collect, create, drain, ns, numbered, range, until } from './app.js';
@@ -14,9 +15,10 @@ const accounts = defineSource('accounts', {
 const brief = (events) => events.map(({ type, row }) => (row ? `${type} ${row.n}` : type));
 
 /** An app with a connector that lends out its `load`. */
-async function withLoad(source) {
+async function withLoad(source, options = {}) {
   let context;
   const made = await bootSource(source, {
+    ...options,
     connectors: [{ sources: [source], run: (given) => void (context = given) }],
   });
   return { ...made, load: (rows) => context.load(source, rows) };
@@ -82,6 +84,8 @@ describe.each([{}, { where: 'n >= 0' }])('with %j', (filter) => {
     await source.push({ n: 1 });
     for (const position of positions)
       expect(brief(read(subs, keyed, { position }, ALL_EVENTS))).toEqual(['insert 1']);
+    expect(brief(read(subs, keyed, { position: before }))).toEqual(['snapshot 0', 'insert 1']);
+    expect(brief(read(subs, keyed, { position: before }, ['insert']))).toEqual(['insert 1']);
     expect(brief(read(subs, keyed, { position: before }, ALL_EVENTS))).toEqual([
       'reset',
       'snapshot 0',
@@ -166,6 +170,46 @@ it('refuses a malformed, foreign or future position, and resets one from before 
   expect(brief(from(old, numbers, ALL_EVENTS)())).toEqual(['reset', 'ready']);
 });
 
+it('resets one who can be, and starts from a time before the app did', async () => {
+  const { source, subs } = await bootSource(numbers);
+  await source.push({ n: 0 });
+  const since = (events?) => brief(drain(subs.subscribe(numbers, { from: { timestamp: 0 }, events })));
+  expect([since(), since(ALL_EVENTS)]).toEqual([['insert 0'], ['reset', 'snapshot 0', 'ready']]);
+  expect(() => since(['reset', 'insert'])).toThrow(/lists "reset" without "snapshot"/);
+});
+
+it('reports the changes of an append-only topic that a new snapshot no longer has', async () => {
+  const { source, subs, load } = await withLoad(numbers, { capacity: 4 });
+  const channel = subs.subscribe(numbers, {
+    from: 'snapshot',
+    events: ['insert', 'snapshot', 'reset', 'lagged'],
+  });
+  drain(channel);
+  await load([{ n: 0 }]);
+  await source.push(numbered(3, 1));
+  await load(numbered(3, 4));
+  expect(drain(channel).map((event) => event.missed ?? event.row?.n)).toEqual([2, undefined, 3, 4, 5, 6]);
+});
+
+it('ends on the right rows when it resumes, conflating, from any conflated change', async () => {
+  const writes = fc.array(fc.tuple(fc.nat(3), fc.nat(2)), { maxLength: 14, size: 'max' });
+  const { source, subs } = await bootSource(accounts);
+  const property = fc.asyncProperty(writes, fc.nat(3), fc.boolean(), async (plan, reads, byChange) => {
+    const held = new Map((await subs.snapshot(accounts)).rows.map((row) => [row.id, row]));
+    const apply = ({ type, row }) => (type === 'delete' ? held.delete(row.id) : held.set(row.id, row));
+    const first = subs.subscribe(accounts, { backpressure: 'conflate' });
+    for (const [id, total] of plan)
+      await (total ? source.push({ id, tenant: 0, total }) : source.delete({ id }));
+    const read = range(reads).flatMap(() => first.poll() ?? []);
+    const position = (byChange && read.at(-1)?.position) || first.position;
+    const second = subs.subscribe(accounts, { backpressure: 'conflate', from: { position } });
+    [...read, ...drain(second)].forEach(apply);
+    for (const channel of [first, second]) channel.cancel();
+    expect(held).toEqual(new Map((await subs.snapshot(accounts)).rows.map((row) => [row.id, row])));
+  });
+  await fc.assert(property, { seed: 7, numRuns: 1500 });
+});
+
 describe('a large snapshot', () => {
   async function filled(count) {
     const made = await bootSource(accounts, { capacity: 100 });
@@ -199,6 +243,18 @@ describe('a large snapshot', () => {
     });
     for (; found.length === 0; turn++) await nextTurn();
     expect(turnsSeen.size).toBeGreaterThan(1);
+  });
+
+  it('is not searched when the app closes, and can be read afterwards', async () => {
+    const { subs, app } = await filled(50_000);
+    let calls = 0;
+    const channel = subs.subscribe(accounts, {
+      from: 'snapshot',
+      where: ({ id }) => (calls++, id === 49_999),
+      onError() {},
+    });
+    await app.close();
+    expect([calls, (await channel.recv()).row.id, await channel.recv()]).toEqual([0, 49_999, undefined]);
   });
 
   it('is filtered once for a thousand who arrive together with one filter', async () => {

@@ -54,6 +54,13 @@ it('rejects settled() with what handlers threw, once', async () => {
   await expect(ringside.settled()).rejects.toThrow('2 calls failed. The first: -2 is negative');
 });
 
+it('rejects settled() with what a predicate threw', async () => {
+  const { source, testing } = await bootTesting({ sources: [numbers] });
+  testing.collect(numbers, { where: (row) => row.missing.field });
+  await source.push({ n: 1 });
+  await expect(testing.settled()).rejects.toThrow(/reading 'field'/);
+});
+
 it('stamps commits with a clock that moves only when told', async () => {
   const { source, testing, clock } = await bootTesting({ sources: [numbers] });
   const changes = testing.collect(numbers);

@@ -21,6 +21,7 @@ import {
   type ChangeBatch,
   type RowOf,
 } from 'nestjs-ringside';
+import { RingsideTesting, RingsideTestingModule } from 'nestjs-ringside/testing';
 import { orders } from './orders.js';
 
 type Order = RowOf<typeof orders>;
@@ -42,7 +43,7 @@ class AppWide {
 
 @Controller()
 class OrdersController {
-  @OnChange(orders)
+  @OnChange(orders, { where: 'total < $1', params: [1] })
   onOrder({ row }: Change<Order>): void {
     seen.push(`${row.total} ${row.note}`);
   }
@@ -110,6 +111,20 @@ const boots: Record<string, () => Promise<INestApplicationContext>> = {
   },
 };
 
+@Module({ imports: [AppModule, RingsideTestingModule] })
+class TestedModule {}
+
+/** The worker is not run, and the guard's denial fails `settled()`. */
+async function tested(): Promise<string[]> {
+  const app = await NestFactory.createApplicationContext(TestedModule, options);
+  const testing = app.get(RingsideTesting);
+  const changes = testing.collect(orders);
+  await testing.source(orders).push({ id: 1, total: 7, at: 0 });
+  const failure = await testing.settled().then(String, (error: Error) => error.message);
+  await app.close();
+  return [...changes.map(({ row }) => row.total), failure];
+}
+
 async function main(): Promise<void> {
   const results: Record<string, string[]> = {};
   for (const [name, boot] of Object.entries(boots)) {
@@ -121,7 +136,7 @@ async function main(): Promise<void> {
     results[name] = seen.sort();
     seen = [];
   }
-  console.log(JSON.stringify(results));
+  console.log(JSON.stringify({ ...results, tested: await tested() }));
 }
 
 void main();

@@ -7,12 +7,15 @@ import {
   type Change,
   type ChangeBatch,
   type ChangeEvent,
+  type ChangeOf,
   type Insert,
   type RingsideClient,
   type RingsideContext,
   type RowOf,
+  type SubscribeOptions,
   type SubscriptionService,
 } from 'nestjs-ringside';
+import type { RingsideTesting } from 'nestjs-ringside/testing';
 import { clicks, orders } from './orders.js';
 
 type Order = RowOf<typeof orders>;
@@ -37,6 +40,16 @@ export class Handlers {
   @OnChange(orders, { events: ['insert', 'watermark'] })
   signals(event: ChangeEvent<Order>): unknown {
     return event;
+  }
+
+  @OnChange([orders, clicks], { concurrency: 2 })
+  merged(change: ChangeOf<[typeof orders, typeof clicks]>): unknown {
+    return change.topic === 'clicks' ? change.row.page : change.row.id;
+  }
+
+  @OnChange(orders, { batch: true, onError: (_error, batch) => batch?.rows()[0].id })
+  batched(batch: ChangeBatch<Order>): unknown {
+    return [...batch].map(({ row }) => row.id);
   }
 
   // @ts-expect-error another topic's rows
@@ -69,6 +82,7 @@ export async function use(
   stream: Source<typeof clicks>,
   subs: SubscriptionService,
   client: RingsideClient,
+  testing: RingsideTesting,
 ): Promise<void> {
   await source.push({ id: 1, total: 5n, at: '2024-01-01' });
   await source.pushColumns({ id: new Int32Array(0), total: [], at: new Float64Array(0) });
@@ -89,6 +103,22 @@ export async function use(
     batch: true,
     onError: (error) => error.message,
   });
+  subs.onChange([orders, clicks], (change) =>
+    change.topic === 'clicks' ? is<string>(change.row.page) : is<number>(change.row.id),
+  );
+  subs.onChange(orders, (batch) => is<Order[]>(batch.rows()), {
+    batch: { maxSize: 10 },
+    where: { total: { gt: 5 }, note: null, at: { lt: new Date() } },
+    retry: { attempts: 2 },
+  });
+  subs.subscribe(orders, { where: (row) => row.id > 1 });
+  // @ts-expect-error an unknown column
+  subs.subscribe(orders, { where: { totl: 5 } });
+  // @ts-expect-error a channel makes no calls
+  subs.subscribe(orders, { concurrency: 2 });
+  const stored: SubscribeOptions = { bufferSize: 5 };
+  is<number | undefined>(subs.subscribe(orders, stored).poll()?.row.id);
+  is<number>(testing.collect(orders)[0].row.id);
   subs.onChange('by name', (change) => is<unknown>(change.row.anything));
   subs.observe(orders, { events: ['lagged'] }).subscribe((event) => is<number>(event.missed));
   client.send(orders).subscribe((change) => is<number>(change.row.id));

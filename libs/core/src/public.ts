@@ -20,6 +20,8 @@ export type {
 } from '../../data/src/index.js';
 export type {
   CallbackOptions,
+  ChangeOf,
+  ChangeType,
   Channel,
   SubscribeOptions,
   Subscription,

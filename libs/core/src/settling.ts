@@ -35,8 +35,9 @@ export function whenPassed({ topic, offset }: Mark, timeout?: number): Promise<v
     let last: { cursor?: Cursor; progress?: number; since: number } = { since: 0 };
     const check = (limit: number): void => {
       const cursor = behind[behind.length - 1];
-      const { progress, resting, name } = cursor.reader;
-      if (cursor !== last.cursor || progress !== last.progress || resting)
+      const { progress, resting, calling, queued, name } = cursor.reader;
+      const waitsForUs = !calling && (queued || feed.router?.behind);
+      if (cursor !== last.cursor || progress !== last.progress || resting || waitsForUs)
         last = { cursor, progress, since: performance.now() };
       else if (performance.now() - last.since >= limit) {
         finish();

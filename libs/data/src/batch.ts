@@ -3,7 +3,7 @@ import { changeType, type ChangeBuilder, type Run } from './change.js';
 import type { Lane, Layout } from './chunk.js';
 import { parseColumnType, type ColumnType } from './column-types.js';
 import { RingsideError } from './errors.js';
-import type { ChangeBatch, ChangeEvent, ColumnValues, Signal } from './events.js';
+import type { AnyBatch, ChangeEvent, ColumnValues, Signal } from './events.js';
 import { label, parseOptions } from './options.js';
 import type { Point } from './position.js';
 import { compileCellDecoder, type CellDecoder, type Row } from './row-decoder.js';
@@ -75,7 +75,7 @@ export function ownEntries(
 }
 
 /** Its runs lie side by side in one chunk, so a column is a view. It builds no object until asked. */
-export class Batch implements ChangeBatch {
+export class Batch implements AnyBatch {
   readonly #source: BatchSource;
   readonly #end: Point;
   #entries: readonly (Run | Signal)[] | undefined;

@@ -28,12 +28,20 @@ export type ErrorCode =
   | 'NOT_CONNECTED'
   | 'CLOSED';
 
+/** Which of these there are depends on the code. */
+interface ErrorDetails {
+  readonly position?: string;
+  readonly missed?: number;
+  readonly undelivered?: number;
+  readonly [name: string]: string | number | undefined;
+}
+
 /** Every error that Ringside raises. Branch on `code` and `details`; the message is for people. */
 export class RingsideError extends Error {
   constructor(
     readonly code: ErrorCode,
     message: string,
-    readonly details: Readonly<Record<string, string | number>> = {},
+    readonly details: ErrorDetails = {},
     options?: { cause?: unknown },
   ) {
     super(message, options);

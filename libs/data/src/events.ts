@@ -57,9 +57,9 @@ export type ColumnValues<Value> = [Value] extends [number]
 
 /**
  * Events that were waiting, in order. It is the subscriber's own copy, to keep or to change.
- * With `unsafeZeroCopy` neither holds.
+ * With `unsafeZeroCopy` neither holds. One whose `events` list signals is a `ChangeBatch<T, ChangeEvent<T>>`.
  */
-export interface ChangeBatch<T = Record<string, unknown>, Event = ChangeEvent<T>> extends Iterable<Event> {
+export interface ChangeBatch<T = Record<string, unknown>, Event = Change<T>> extends Iterable<Event> {
   /** The number of events, signals included. */
   readonly length: number;
   /** The place just after the last event. */
@@ -70,3 +70,5 @@ export interface ChangeBatch<T = Record<string, unknown>, Event = ChangeEvent<T>
   /** The same rows in Arrow. `typeColumn` names an extra text column for each change's type. */
   toArrow(options?: { readonly typeColumn?: string }): RecordBatch;
 }
+
+export type AnyBatch = ChangeBatch<Record<string, unknown>, ChangeEvent>;

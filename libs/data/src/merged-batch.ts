@@ -2,7 +2,7 @@ import type { RecordBatch } from 'apache-arrow';
 import { Batch, isRun, ownEntries, type BatchSource } from './batch.js';
 import type { Run } from './change.js';
 import { RingsideError } from './errors.js';
-import type { Change, ChangeBatch, ChangeEvent, ColumnValues, Signal } from './events.js';
+import type { Change, AnyBatch, ChangeEvent, ColumnValues, Signal } from './events.js';
 import type { Point } from './position.js';
 import type { Row } from './row-decoder.js';
 
@@ -18,7 +18,7 @@ export function mergedChange(run: MergedRun, at: number): Change {
 }
 
 /** A batch of several topics. It reads the rows where they lie, and so gives out only copies. */
-export class MergedBatch implements ChangeBatch {
+export class MergedBatch implements AnyBatch {
   readonly #sources: readonly BatchSource[];
   readonly #entries: readonly (MergedRun | Signal)[];
 

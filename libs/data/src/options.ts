@@ -73,9 +73,12 @@ export function nested<Rules extends Record<string, Rule<unknown>>>(rules: Rules
   };
 }
 
-/** Takes an object by one rule, and anything else by another. */
-export function objectOr<A, B>(object: Rule<A>, other: Rule<B>): Rule<A | B> {
-  return (value, refuse) => (tagOf(value) === 'Object' ? object(value, refuse) : other(value, refuse));
+/** Takes an object by one rule, and anything else by another. `shape` shows the object in a refusal. */
+export function objectOr<A, B>(shape: string, object: Rule<A>, other: Rule<B>): Rule<A | B> {
+  return (value, refuse) =>
+    tagOf(value) === 'Object'
+      ? object(value, refuse)
+      : other(value, (reason) => refuse(`${reason} It can also be ${shape}.`));
 }
 
 export function listOf<T>(item: Rule<T>): Rule<T[]> {

@@ -62,7 +62,9 @@ export type Backpressure =
   | 'demand'
   | { readonly sample: number };
 
-/** The options of every style. */
+type Failed<Row, Batched> = Batched extends false ? ChangeEvent<Row> : ChangeBatch<Row, ChangeEvent<Row>>;
+
+/** The options of every style. To keep some in a variable, give `Type` and `Batched` as its `events` and `batch` are. */
 export interface SubscribeOptions<
   Row = Untyped,
   Type extends EventType = ChangeType,
@@ -99,8 +101,8 @@ export interface SubscribeOptions<
   readonly name?: string;
   /** Cancels the subscription. */
   readonly signal?: AbortSignal;
-  /** Gets what a callback throws, and hears of whatever is not delivered. Default: it is logged. */
-  readonly onError?: (error: Error) => unknown;
+  /** Gets what a callback throws, with the item, and hears of whatever is not delivered. Default: it is logged. */
+  readonly onError?: (error: Error, item?: Failed<Row, Batched>) => unknown;
   /** Called when the app's close ends the subscription. Not called on `cancel()`. */
   readonly onComplete?: () => unknown;
 }
@@ -135,6 +137,9 @@ type EventOf<T, Type> = Extract<
   T extends readonly (infer Topic)[] ? NamedEventOf<Topic> : ChangeEvent<RowOf<T>>,
   { readonly type: Type }
 >;
+
+/** A change of a topic, or of any of several, which its `topic` tells apart. */
+export type ChangeOf<T> = EventOf<T, ChangeType>;
 
 /** What a subscriber is handed, given its `events` and `batch`. */
 export type ItemOf<T, Type, Batched> = Batched extends false

@@ -162,7 +162,7 @@ export class Backlog {
     return (this.tail = node);
   }
 
-  private shift(): void {
+  shift(): void {
     const { item, next } = this.head as Node;
     if (isStock(item)) this.stocks.shift();
     this.head = next;

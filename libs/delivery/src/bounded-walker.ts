@@ -1,14 +1,23 @@
-import { isRun, ownEntries, sliceRun, type Run } from '../../data/src/index.js';
+import { ownEntries, rowsIn, sliceRun, type Chunk, type Layout, type Run } from '../../data/src/index.js';
 import { Backlog, type Mark } from './backlog.js';
 import { Conflater, type ConflationCounts } from './conflater.js';
 import type { Feed } from './feed.js';
-import { EVENT_BITS, LOADED_ROWS, RELOADS, type Interest } from './interest.js';
+import { EVENT_BITS, LOADED_ROWS, RELOADS, RESUMES, type Interest } from './interest.js';
 import type { Flow, Overflow, Policy } from './policy.js';
 import { NEXT_SEGMENT, Walker, type Segment, type Trail } from './segment.js';
 import { SnapshotReader } from './snapshot.js';
 
 /** The share of its bound at which a subscriber counts as far behind. */
 const FAR_BEHIND = 0.8;
+
+/** The same runs, with those copied that would keep a chunk alive for less than a quarter of its rows. */
+function compact(layout: Layout, runs: readonly Run[]): Run[] {
+  const used = new Map<Chunk, number>();
+  for (const run of runs) used.set(run.chunk, (used.get(run.chunk) ?? 0) + rowsIn(run));
+  const isSparse = ({ chunk }: Run): boolean => (used.get(chunk) ?? 0) * 4 < chunk[0].length;
+  const copies = ownEntries(layout, runs.filter(isSparse)).reverse();
+  return runs.map((run) => (isSparse(run) ? (copies.pop() as Run) : run));
+}
 
 /**
  * The half of a cursor that keeps it within its bounds. Overflow is dealt with late, before each read and now and
@@ -41,6 +50,10 @@ export abstract class BoundedWalker<T extends Trail> extends Walker<T> implement
     return this.trail.count - this.count + (this.backlog?.keptRows ?? 0);
   }
 
+  get bytesBehind(): number {
+    return this.trail.bytes - this.bytes + (this.backlog?.keptBytes ?? 0);
+  }
+
   /** How far it may fall behind. */
   get allowance(): number {
     const { bufferSize, overflow } = this.policy;
@@ -70,7 +83,7 @@ export abstract class BoundedWalker<T extends Trail> extends Walker<T> implement
 
   byteRoom(): number {
     if (this.drops || this.flow === 'closed') return Infinity;
-    return this.feed.settings.maxBytes - (this.trail.bytes - this.bytes) - (this.backlog?.keptBytes ?? 0);
+    return this.feed.settings.maxBytes - this.bytesBehind;
   }
 
   /** Applies its strategy, if it is too far behind. It may be called within a write, so it runs no user's code. */
@@ -123,16 +136,18 @@ export abstract class BoundedWalker<T extends Trail> extends Walker<T> implement
     this.owe(max, (_segment, start, end, from) => this.miss(end - start, from));
   }
 
-  /** Copies changes into the backlog, until it has `maxBytes` more. */
+  /** Moves changes into the backlog, until it has `maxBytes` more. */
   protected keep(max: number, maxBytes: number): void {
     const { changes } = this.feed.changes.schema;
+    this.feed.keepLoan();
     let bytesLeft = maxBytes;
     const kept: { run: Run; from: Mark; bytes: number }[] = [];
     const flush = (): void => {
-      const owned = ownEntries(
+      if (kept.length === 0) return;
+      const owned = compact(
         changes,
         kept.map(({ run }) => run),
-      ).filter(isRun);
+      );
       kept.splice(0).forEach(({ from, bytes }, n) => this.owed.add(owned[n], from, bytes));
     };
     const visit = (segment: Segment, start: number, end: number, from: Mark): void => {
@@ -155,7 +170,9 @@ export abstract class BoundedWalker<T extends Trail> extends Walker<T> implement
       let conflater = this.backlog?.open;
       if (!(conflater instanceof Conflater))
         this.owed.add((conflater = new Conflater(this.feed.rowOperations, this.policy.interest, this)), from);
-      (conflater as Conflater).fold(segment, start, end);
+      // The subscriber may hold any earlier version of the keys in the history that it resumes with.
+      const sureFrom = this.wants(RESUMES) ? segment.start + (this.sparedCount - segment.count) : 0;
+      (conflater as Conflater).fold(segment, start, end, sureFrom);
     };
     this.owe(max, fold, undefined, fold);
   }

@@ -1,4 +1,4 @@
-import { Batch, isThenable, type ChangeLoop } from '../../data/src/index.js';
+import { Batch, isThenable, type Change, type ChangeLoop } from '../../data/src/index.js';
 import type { Cursor } from './cursor.js';
 import type { ExpressReader } from './filtered-feed.js';
 import type { Item } from './inbox.js';
@@ -58,20 +58,29 @@ export class CallbackSubscriber extends Subscriber implements ExpressReader {
     else if (this.inbox.trail.filtered) this.offerExpress();
   }
 
-  returned(result: unknown, offset: number): void {
+  returned(result: unknown, change: Change, offset: number): void {
     if (!isThenable(result)) return;
-    const { trail } = this.inbox;
-    if (trail.filtered && trail.expressReader === this) trail.endExpress();
-    this.await(result, offset);
+    this.leaveExpress();
+    this.await(result, offset, () => change);
   }
 
-  threw(thrown: unknown): void {
-    this.fail(thrown);
+  threw(thrown: unknown, change: Change): void {
+    this.fail(thrown, change);
+  }
+
+  slowed(): void {
+    this.leaveExpress();
+    this.pace.reset();
   }
 
   protected override leave(): void {
     if (this.shares) this.inbox.feed.loops.sharers--;
     super.leave();
+  }
+
+  private leaveExpress(): void {
+    const { trail } = this.inbox;
+    if (trail.filtered && trail.expressReader === this) trail.endExpress();
   }
 
   /** Only where no strategy could have had a say about one stride of the router's. */
@@ -88,29 +97,49 @@ export class CallbackSubscriber extends Subscriber implements ExpressReader {
 
   /** Answers whether more may be waiting. */
   private deliverEvents(): boolean {
-    const { inbox: cursor, callback, pace } = this;
+    const { inbox: cursor, pace } = this;
     for (let left = QUANTUM; left > 0;) {
       if (!cursor.ready && !cursor.seek()) return !cursor.idle;
-      const { delivered, segment } = cursor;
-      const live = cursor.at < cursor.stop;
-      const passed = live ? segment.offset + (cursor.at - segment.start) : cursor.passed;
-      try {
-        const result = live
-          ? this.loop(pace.left)(cursor, segment, pace.left, callback)
-          : callback(cursor.nextOwed());
-        if (isThenable(result)) {
-          this.await(result, live ? passed + (cursor.delivered - delivered) - 1 : passed);
-          return false;
-        }
-      } catch (thrown) {
-        this.fail(thrown);
-      }
+      const { delivered } = cursor;
+      if (cursor.at < cursor.stop) this.callWithChanges();
+      else this.callWith(cursor.passed, cursor.nextOwed());
+      if (this.calling) return false;
       const steps = Math.max(1, cursor.delivered - delivered);
       if (pace.spend(steps)) break;
       if (cursor.caughtUp) return false;
       left -= steps;
     }
     return true;
+  }
+
+  private callWith(passed: number, item: Item): void {
+    const { callback } = this;
+    try {
+      const result = callback(item);
+      if (isThenable(result)) this.await(result, passed, () => item);
+    } catch (thrown) {
+      this.fail(thrown, item);
+    }
+  }
+
+  private callWithChanges(): void {
+    const { inbox: cursor, callback, pace } = this;
+    // A call may move the cursor, and even its segment's rows.
+    const { at: first, delivered, segment } = cursor;
+    const { chunk, start, sequence, offset, timestamp } = segment;
+    let result: unknown;
+    let failure: { thrown: unknown } | undefined;
+    try {
+      result = this.loop(pace.left)(cursor, segment, pace.left, callback);
+      if (!isThenable(result)) return;
+    } catch (thrown) {
+      failure = { thrown };
+    }
+    // The loop keeps no change, so the last is built again for whoever is told of a failure.
+    const at = first + (cursor.delivered - delivered) - 1;
+    const last = (): Change => cursor.feed.changes.liveIn(chunk, at, sequence + (at - start) + 1, timestamp);
+    if (failure) this.fail(failure.thrown, last());
+    else this.await(result as PromiseLike<unknown>, offset + (at - start), last);
   }
 
   /** The loop for the cursor's next `max` changes. */
@@ -128,28 +157,23 @@ export class CallbackSubscriber extends Subscriber implements ExpressReader {
   }
 
   private deliverBatch(): boolean {
-    const { callback, inbox } = this;
+    const { inbox } = this;
     const { passed } = inbox;
     const batch = this.take() as Batch | undefined;
     if (!batch) return !inbox.idle;
-    try {
-      const result = callback(batch);
-      if (isThenable(result)) this.await(result, passed);
-    } catch (thrown) {
-      this.fail(thrown);
-    }
+    this.callWith(passed, batch);
     if (this.particulars.zeroCopy) Batch.expire(batch);
     this.pace.spend(batch.length);
     return !inbox.idle;
   }
 
-  private await(result: PromiseLike<unknown>, finished: number): void {
+  private await(result: PromiseLike<unknown>, finished: number, item: () => Item): void {
     this.finished = finished;
     this.host.scheduler.expectMicrotasks();
     Promise.resolve(result).then(
       () => this.resumeCalls(),
       (thrown) => {
-        this.fail(thrown);
+        this.fail(thrown, item());
         this.resumeCalls();
       },
     );

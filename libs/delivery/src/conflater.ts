@@ -36,6 +36,8 @@ interface Net {
   timestamp: number;
   /** It stems from a silent commit. */
   loaded: boolean;
+  /** The subscriber may hold any version of the row, or none, so nothing can be taken to cancel out. */
+  unsure: boolean;
   previous?: Net;
   next?: Net;
 }
@@ -93,7 +95,8 @@ export class Conflater implements Stock {
     return this.milestone?.left === 0 || !this.first ? -Infinity : this.first.timestamp;
   }
 
-  fold(segment: Segment, start: number, end: number): void {
+  /** Of the keys in rows before `sureFrom`, it is not known what the subscriber holds. */
+  fold(segment: Segment, start: number, end: number, sureFrom: number): void {
     const { kind, chunk, timestamp } = segment;
     const skipped = start - segment.start;
     this.offset = segment.offset + skipped + (end - start);
@@ -104,6 +107,7 @@ export class Conflater implements Stock {
       if (kind === 'changes') this.sequence++;
       const net = this.foldRow(chunk, before, at, kind === 'loaded');
       if (!net) continue;
+      net.unsure ||= at < sureFrom;
       net.sequence = this.sequence;
       net.timestamp = timestamp;
       this.append(net);
@@ -171,15 +175,15 @@ export class Conflater implements Stock {
     }
     this.counts.folded++;
     const { page, before: old, at: line } = net.line;
-    // What the subscriber holds of a loaded key is not known, so it is taken to hold the row that is deleted.
-    const unknown = net.loaded && kind === DELETE && page[0][line] === INSERT;
+    const unknown = net.unsure && kind === DELETE && page[0][line] === INSERT;
     if (unknown) copyBefore(chunk, at, page, line);
     const had = unknown || page[0][line] !== INSERT;
+    net.unsure ||= loaded;
     net.loaded = kind !== DELETE && (loaded || net.loaded);
     page[0][line] = kind === DELETE ? DELETE : had ? UPDATE : INSERT;
     if (kind === DELETE) copyRow(old, line, page, line);
     else copyRow(chunk, at, page, line);
-    if (kind === DELETE ? !had : had && !net.loaded && same(page, line, old, line)) {
+    if (kind === DELETE ? !had : had && !net.unsure && same(page, line, old, line)) {
       this.counts.folded++;
       this.remove(net);
       return undefined;
@@ -204,6 +208,7 @@ export class Conflater implements Stock {
       sequence: 0,
       timestamp: 0,
       loaded,
+      unsure: loaded,
       previous: undefined,
       next: undefined,
     };

@@ -30,6 +30,10 @@ export interface Reader {
   readonly queued: boolean;
   /** It is waiting for a timer of its own, which is no stall. */
   readonly resting?: boolean;
+  /** Whether a user's callback has been called, and has not finished. */
+  readonly calling?: boolean;
+  /** The option that keeps it from taking what waits. */
+  readonly heldBackBy?: 'demand' | 'throttle';
   /** Changes whenever it gets anywhere. */
   readonly progress: number;
   wake(): void;
@@ -53,6 +57,7 @@ export interface Start {
 /** One subscription's place on a feed. It holds no changes of its own until it falls behind. */
 export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, Place {
   delivered = 0;
+  private signals = 0;
   nextOnFeed: Cursor | undefined = undefined;
   previousOnFeed: Cursor | undefined = undefined;
   /** Once the trail's count passes this, the rows before `stop` need a second look. With -1 they never do. */
@@ -139,7 +144,7 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
 
   /** Grows whenever the subscriber takes anything. */
   get progress(): number {
-    return this.closed ? this.delivered : this.delivered + this.passed;
+    return this.delivered + this.signals + (this.trail.filtered ? this.trail.expressed : 0);
   }
 
   /** Whether changes can be read from `at` to `stop` as things stand. */
@@ -203,6 +208,14 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
     if (keep && this.policy.throttled) this.startRound();
     while (keep && !this.idle) {
       const from = { point: this.point, offset: 0 };
+      // A snapshot may be long to search, so it is handed on as it is.
+      const { backlog } = this;
+      if (backlog?.next instanceof SnapshotReader) {
+        rest.add(backlog.next, from);
+        backlog.shift();
+        if (backlog.empty) this.backlog = undefined;
+        continue;
+      }
       const entry = this.take(Infinity);
       if (entry && isRun(entry)) rest.add(entry, from);
       else if (entry) rest.addSignal(entry, from, false);
@@ -225,7 +238,7 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
 
   /** Lets a throttled cursor give all that waits now, and answers whether that is anything. */
   startRound(): boolean {
-    this.sync();
+    this.shed();
     if (!this.flowing) return false;
     if (this.conflates) this.fold(Infinity);
     else this.keep(Infinity, Infinity);
@@ -289,7 +302,7 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
       }
     }
     for (;;) {
-      if (this.flow === 'closed') return this.backlog !== undefined;
+      if (this.flow === 'closed') return this.seekLeftover();
       if (this.flow !== 'flowing') return false;
       this.shed();
       if (!throttled && this.conflates && !this.isAlone()) this.fold(Infinity);
@@ -313,6 +326,11 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
   private isAlone(): boolean {
     const wantsAll = (this.policy.interest & CHANGES) === CHANGES;
     return !this.backlog && wantsAll && this.trail.count - this.count <= 1;
+  }
+
+  private seekLeftover(): boolean {
+    while (this.backlog && !this.backlog.prepare()) if (this.backlog.empty) this.backlog = undefined;
+    return this.backlog !== undefined;
   }
 
   private seekOwed(backlog: Backlog): boolean {
@@ -350,17 +368,27 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
     const backlog = this.backlog as Backlog;
     const entry = backlog.take(max);
     if (backlog.empty) this.backlog = undefined;
-    this.delivered += rowsIn(entry);
+    if (isRun(entry)) this.delivered += rowsIn(entry);
+    else this.signals++;
     return entry;
   }
 
   /** A new snapshot takes the place of all that waits. */
-  private reload({ missed }: Backlog): void {
-    if (this.trail.filtered) this.feed.router?.catchUp();
+  private reload(backlog: Backlog): void {
+    const { feed } = this;
+    if (this.trail.filtered) feed.router?.catchUp();
     const from = { point: 'snapshot' as const, offset: this.passed };
-    this.folded += this.lag;
+    const { lag } = this;
+    // An append-only topic's snapshot is only its last rows, so it may not have all that it replaces.
+    const heldAfter = feed.changes.schema.keyed ? -1 : (feed.snapshot().runs.at(0)?.sequence ?? Infinity);
+    let lost = heldAfter < 0 ? 0 : backlog.keptRows;
     this.backlog = undefined;
-    this.pass(Infinity, () => undefined);
+    this.pass(Infinity, ({ kind, sequence, start: first }, start, end) => {
+      if (kind === 'changes') lost += Math.max(0, Math.min(end, first + (heldAfter - sequence)) - start);
+    });
+    this.folded += lag - lost;
+    this.dropped += lost;
+    const missed = backlog.missed + lost;
     if (missed > 0) this.owed.addSignal({ type: 'lagged', topic: this.feed.changes.topic, missed }, from);
     this.startSnapshot(false, from.offset);
     if (this.policy.throttled) this.owed.release();

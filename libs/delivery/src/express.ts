@@ -4,7 +4,7 @@ import type { FilteredFeed } from './filtered-feed.js';
 import type { Segment } from './segment.js';
 
 /** Calls between looks at the clock, and the milliseconds after which the rest take the ordinary way. */
-const STRIDE = 32;
+const STRIDE = 8;
 const BUDGET = 1;
 
 /**
@@ -39,7 +39,7 @@ export class Express {
     const { segment, changes, feeds, chunks, rows } = this;
     if (!segment) return false;
     const { timestamp, sequence, offset, start } = segment;
-    const deadline = this.end > STRIDE ? performance.now() + BUDGET : Infinity;
+    const deadline = performance.now() + BUDGET;
     while (this.next < this.end) {
       const n = this.next++;
       const feed = feeds[n] as FilteredFeed;
@@ -52,13 +52,16 @@ export class Express {
       }
       const reader = feed.expressReader;
       feed.expressed++;
+      const change = changes.liveIn(chunk, at, sequence + (at - start) + 1, timestamp);
       try {
-        const result = callback(changes.liveIn(chunk, at, sequence + (at - start) + 1, timestamp));
-        if (result !== undefined) reader?.returned(result, offset + (at - start));
+        const result = callback(change);
+        if (result !== undefined) reader?.returned(result, change, offset + (at - start));
       } catch (thrown) {
-        reader?.threw(thrown);
+        reader?.threw(thrown, change);
       }
-      if (n % STRIDE === STRIDE - 1 && performance.now() > deadline) break;
+      if ((this.next % STRIDE !== 0 && this.next < this.end) || performance.now() <= deadline) continue;
+      for (const late of feeds.slice(Math.max(0, n + 1 - STRIDE), n + 1)) late?.expressReader?.slowed();
+      break;
     }
     return true;
   }

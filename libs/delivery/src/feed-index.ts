@@ -23,28 +23,36 @@ export class FeedIndex {
   private readonly byProgram = new Map<Program, FilteredFeed[]>();
 
   find({ program, args }: Filter, interest: Interest): FilteredFeed | undefined {
-    const [key] = keysOf({ program, args });
-    const near =
-      key === undefined
-        ? this.byProgram.get(program)
-        : this.columns.get((program.equality as Equality).column)?.buckets.get(key);
-    return listOf(near).find(
-      (feed) => feed.program === program && feed.interest === interest && sameArguments(feed.args, args),
-    );
+    const buckets = program.equalities.map((equality) => this.bucketOf(equality, equality.keysOf(args)[0]));
+    for (const bucket of [this.byProgram.get(program) ?? [], ...buckets]) {
+      const found = bucket.find(
+        (feed) => feed.program === program && feed.interest === interest && sameArguments(feed.args, args),
+      );
+      if (found) return found;
+    }
+    return undefined;
   }
 
   add(feed: FilteredFeed, signalled: boolean): void {
-    const { program } = feed;
+    const { program, args } = feed;
+    // Of `{ tenant, user }`, the column whose value the fewest others have.
+    const crowdOf = (equality: Equality): number =>
+      equality.keysOf(args).reduce<number>((sum, key) => sum + 1 + this.bucketOf(equality, key).length, 0);
+    const [equality] =
+      program.equalities.length > 1
+        ? program.equalities.toSorted((a, b) => crowdOf(a) - crowdOf(b))
+        : program.equalities;
+    feed.equality = equality;
     const keys = keysOf(feed);
     this.size++;
     if (signalled) this.signalled.add(feed);
-    if (!program.equality) this.scanning.add(feed);
-    if (!program.equality || keys.length === 0) {
+    if (!equality) this.scanning.add(feed);
+    if (keys.length === 0) {
       const feeds = this.byProgram.get(program) ?? [];
       this.byProgram.set(program, feeds);
       return void feeds.push(feed);
     }
-    const { column, keyAt } = program.equality;
+    const { column, keyAt } = equality;
     const index: ColumnIndex = this.columns.get(column) ?? { keyAt, buckets: new Map() };
     this.columns.set(column, index);
     for (const key of keys) {
@@ -61,7 +69,7 @@ export class FeedIndex {
     this.signalled.delete(feed);
     this.scanning.delete(feed);
     if (keys.length === 0) return removeFrom(this.byProgram, program, feed);
-    const { column } = program.equality as Equality;
+    const { column } = feed.equality as Equality;
     const { buckets } = this.columns.get(column) as ColumnIndex;
     for (const key of keys) removeFrom(buckets, key, feed);
     if (buckets.size === 0) this.columns.delete(column);
@@ -78,10 +86,14 @@ export class FeedIndex {
     // A feed with an IN list is in several buckets.
     return feeds.length === this.size ? feeds : [...new Set(feeds)];
   }
+
+  private bucketOf({ column }: Equality, key: Key): FilteredFeed[] {
+    return listOf(this.columns.get(column)?.buckets.get(key));
+  }
 }
 
-function keysOf({ program, args }: Filter): readonly Key[] {
-  return program.equality?.keysOf(args) ?? [];
+function keysOf({ equality, args }: Filter): readonly Key[] {
+  return equality?.keysOf(args) ?? [];
 }
 
 function listOf(bucket: FilteredFeed | FilteredFeed[] | undefined): FilteredFeed[] {

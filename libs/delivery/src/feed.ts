@@ -34,6 +34,7 @@ export interface Reading {
 }
 
 const TRIM_ROWS = 4096;
+const MIN_TRIM_ROWS = 16;
 const TRIM_BYTES = 2 ** 20;
 
 /** A log as its subscribers share it: it wakes them, frees what they have read, and says how much room they leave. */
@@ -177,15 +178,21 @@ export class Feed implements Task {
 
   /** When a writer that has had its slice goes on. It waits for the router, or would bury it in work of its own making. */
   writersTurn(): Promise<void> {
-    const { router, scheduler } = this;
-    if (!router?.behind) return scheduler.nextTurn();
+    const { scheduler } = this;
+    return this.router?.behind ? this.routed().then(() => scheduler.nextTurn()) : scheduler.nextTurn();
+  }
+
+  /** Resolves once the filtered feeds have all that has been written by now. */
+  routed(): Promise<void> {
     const { offset } = this.log;
     return new Promise((resolve) => {
       const unwatch = this.watch(() => {
-        if (this.router === router && router.offset < offset) return;
+        if (this.router && this.router.offset < offset) return;
         unwatch();
-        resolve(scheduler.nextTurn());
+        this.scheduler.expectMicrotasks();
+        resolve();
       });
+      this.moved();
     });
   }
 
@@ -263,13 +270,16 @@ export class Feed implements Task {
 
   private trim(): void {
     const { log, router } = this;
-    this.trimAtOffset = log.offset + TRIM_ROWS;
     this.trimAtBytes = log.bytes + TRIM_BYTES;
     let needed = router?.needed ?? log.offset;
+    let conflating = 0;
     for (const cursor of this.unfiltered) {
+      if (cursor.policy.overflow === 'conflate') conflating++;
       cursor.shed();
       needed = Math.min(needed, cursor.offset);
     }
+    // Each that has stalled folds all that came since the last time, within this one write.
+    this.trimAtOffset = log.offset + Math.max(MIN_TRIM_ROWS, Math.floor(TRIM_ROWS / (1 + conflating / 4)));
     log.evict(needed);
     router?.sweep();
   }

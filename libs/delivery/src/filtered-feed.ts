@@ -1,5 +1,5 @@
 import type { Change, Chunk } from '../../data/src/index.js';
-import type { Arguments, Filter, Program } from '../../sql/src/index.js';
+import type { Arguments, Equality, Filter, Program } from '../../sql/src/index.js';
 import type { Cursor } from './cursor.js';
 import type { Interest } from './interest.js';
 import { NO_ROWS, Segment, type Trail } from './segment.js';
@@ -7,8 +7,10 @@ import { NO_ROWS, Segment, type Trail } from './segment.js';
 /** Hears what came of a call that was made for it. */
 export interface ExpressReader {
   /** `offset` is the change's place in the log. */
-  returned(result: unknown, offset: number): void;
-  threw(thrown: unknown): void;
+  returned(result: unknown, change: Change, offset: number): void;
+  threw(thrown: unknown, change: Change): void;
+  /** Its calls may have become slow. */
+  slowed(): void;
 }
 
 /**
@@ -22,7 +24,8 @@ export class FilteredFeed implements Trail, Filter {
   /** Such calls that its cursor has not counted yet. */
   expressed = 0;
   readonly interest: Interest;
-  readonly program: Program;
+  /** The one by which the index has it. */
+  equality: Equality | undefined = undefined;
   tail: Segment;
   count = 0;
   bytes = 0;
@@ -36,12 +39,11 @@ export class FilteredFeed implements Trail, Filter {
 
   constructor(
     readonly frontier: Trail['frontier'],
-    program: Program,
+    readonly program: Program,
     readonly args: Arguments,
     interest: Interest,
   ) {
     this.interest = interest;
-    this.program = program;
     this.tail = this.emptySegment();
   }
 
@@ -143,6 +145,6 @@ export class FilteredFeed implements Trail, Filter {
 
 /** The filter of a subscriber that only leaves out some types of change. */
 export const EVERY_ROW: Filter = {
-  program: { test: () => true, find: (_chunk, at) => at, equality: undefined },
+  program: { test: () => true, find: (_chunk, at) => at, equalities: [] },
   args: [],
 };

@@ -23,7 +23,7 @@ function predicateProgram({ feed: { changes } }: Topic): Program {
       );
     },
     find: (_chunk, at) => at,
-    equality: undefined,
+    equalities: [],
   };
 }
 

@@ -1,7 +1,7 @@
-import type { ChangeBatch, ChangeEvent, Run, Signal } from '../../data/src/index.js';
+import type { AnyBatch, ChangeEvent, Run, Signal } from '../../data/src/index.js';
 import type { Cursor } from './cursor.js';
 
-export type Item = ChangeEvent | ChangeBatch;
+export type Item = ChangeEvent | AnyBatch;
 
 /** What a subscriber reads from: one cursor, or a merge of several. */
 export interface Inbox {
@@ -15,5 +15,5 @@ export interface Inbox {
   /** The next signal, or up to `max` adjacent rows. */
   take(max: number): Run | Signal | undefined;
   /** Makes a batch of what has just been taken. */
-  pack(entries: readonly (Run | Signal)[], length: number, zeroCopy: boolean): ChangeBatch;
+  pack(entries: readonly (Run | Signal)[], length: number, zeroCopy: boolean): AnyBatch;
 }

@@ -20,5 +20,7 @@ export const CHANGES = EVENT_BITS.insert | EVENT_BITS.update | EVENT_BITS.delete
 export const LOADED_ROWS = 256;
 /** A reset and a new snapshot after a silent commit. */
 export const RELOADS = 512;
+/** It starts from a position, which may be that of a conflated change. */
+export const RESUMES = 1024;
 /** The bits that decide what a feed carries. */
 export const CARRIED = CHANGES | EVENT_BITS.watermark | LOADED_ROWS | RELOADS;

@@ -107,7 +107,11 @@ export class JobSubscriber extends Subscriber {
   }
 
   protected override leave(): void {
-    for (const job of this.jobs.all()) job.stopTimer?.();
+    for (const job of this.jobs.all()) {
+      job.stopTimer?.();
+      // Its retry will never come, so this was its last attempt.
+      if (job.failure) this.fail(job.failure.thrown, job.item);
+    }
     super.leave();
   }
 
@@ -154,6 +158,7 @@ export class JobSubscriber extends Subscriber {
     const { callback } = this;
     if (job.attempts++ > 0) this.retried++;
     job.inCall = true;
+    job.failure = undefined;
     this.running++;
     try {
       const result = callback(job.item);
@@ -196,16 +201,17 @@ export class JobSubscriber extends Subscriber {
     job.inCall = false;
     this.running--;
     this.ended++;
-    if (failure && !cancelled && job.attempts < (retry?.attempts ?? 1)) return this.backOff(job);
+    if (failure && !cancelled && job.attempts < (retry?.attempts ?? 1)) return this.backOff(job, failure);
     // The position stays before a job that was not given up on.
     const kept = failure && (onFailure === 'stop' || job.attempts < (retry?.attempts ?? 1));
     if (!kept && job.before.length > 0) this.jobs.finish(job);
-    if (failure) this.fail(failure.thrown);
+    if (failure) this.fail(failure.thrown, job.item);
     if (kept && !cancelled)
       this.abort('STOPPED', `It stopped after a failure, as \`onFailure: 'stop'\` asks`);
   }
 
-  private backOff(job: Job): void {
+  private backOff(job: Job, failure: Job['failure']): void {
+    job.failure = failure;
     const { backoff = DEFAULT_BACKOFF } = this.options.retry ?? {};
     const delay = Math.min(backoff * 2 ** Math.min(job.attempts - 1, 64), Math.max(backoff, MAX_BACKOFF));
     if (delay === 0) return this.jobs.again(job);

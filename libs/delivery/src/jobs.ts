@@ -10,6 +10,8 @@ export interface Job {
   readonly before: readonly { readonly point: Point; readonly passed: number }[];
   attempts: number;
   inCall: boolean;
+  /** Of its last attempt, while it waits for the next. */
+  failure?: { readonly thrown: unknown };
   /** Stops its time-out or its backoff. */
   stopTimer?: () => void;
 }

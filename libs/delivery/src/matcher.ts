@@ -23,7 +23,7 @@ interface Sides {
   readonly left: Chunk;
 }
 
-const isExact = ({ program }: FilteredFeed): boolean => program.equality?.exact === true;
+const isExact = ({ equality }: FilteredFeed): boolean => equality?.exact === true;
 
 /** Adds stretches of a log to the filtered feeds that they match. */
 export class Matcher {

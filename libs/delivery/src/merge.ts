@@ -12,6 +12,10 @@ import {
 import type { Cursor } from './cursor.js';
 import type { Inbox } from './inbox.js';
 
+function isUnrouted({ trail, feed, flowing, policy }: Cursor): boolean {
+  return flowing && trail.filtered && !policy.throttled && feed.router?.behind === true;
+}
+
 /** Reads several topics as one: of what waits, the oldest commit first, and on a tie the topic first by name. */
 export class Merge implements Inbox {
   readonly cursors: readonly Cursor[];
@@ -71,14 +75,14 @@ export class Merge implements Inbox {
   private oldest(): Cursor | undefined {
     let oldest: Cursor | undefined;
     let time = Infinity;
+    // What a router has not looked at may be older than what the other topics have.
+    let unknownFrom = Infinity;
     for (const cursor of this.cursors) {
-      cursor.sync();
-      if (!cursor.seek()) {
-        if (cursor.idle) continue;
-        return undefined;
-      }
-      if (cursor.time < time) [oldest, time] = [cursor, cursor.time];
+      if (cursor.seek()) {
+        if (cursor.time < time) [oldest, time] = [cursor, cursor.time];
+      } else if (!cursor.idle) return undefined;
+      else if (isUnrouted(cursor)) unknownFrom = Math.min(unknownFrom, cursor.feed.router?.time ?? Infinity);
     }
-    return oldest;
+    return time < unknownFrom || time === -Infinity ? oldest : undefined;
   }
 }

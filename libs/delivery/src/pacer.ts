@@ -18,6 +18,7 @@ export class Pacer {
   /** The oldest waiting change has waited for `maxDelay`. */
   private due = false;
   private hurried = false;
+  private routing: 'awaited' | 'done' | undefined;
 
   static isNeededFor({ options: { backpressure, throttle, batch } }: Plan): boolean {
     return (
@@ -40,8 +41,9 @@ export class Pacer {
 
   /** A change has come. Its delay runs from now, even if the subscriber is busy. */
   notice(): void {
-    if (this.maxDelay === 0 || this.due || this.hurried) return;
-    this.stopDelay ??= this.clock.after(this.maxDelay, () => {
+    if (this.maxDelay === 0 || this.due || this.hurried || this.stopDelay) return;
+    if (this.inbox.cursors.every((cursor) => cursor.caughtUp)) return;
+    this.stopDelay = this.clock.after(this.maxDelay, () => {
       this.stopDelay = undefined;
       this.due = true;
       this.wake();
@@ -74,12 +76,29 @@ export class Pacer {
   private startRound(): void {
     const { cursors } = this.inbox;
     if (this.stopCooling) return void (this.holding = true);
+    if (!this.isRouted()) return;
     const started = cursors.filter((cursor) => cursor.startRound()).length > 0;
     if (!started || this.hurried) return;
     this.stopCooling = this.clock.after(this.throttle, () => {
       this.stopCooling = undefined;
       this.wake();
     });
+  }
+
+  /** A round takes all that has been written, so it waits once for routers that are behind. */
+  private isRouted(): boolean {
+    const behind = this.inbox.cursors.filter(({ trail, feed }) => trail.filtered && feed.router?.behind);
+    if (behind.length === 0 || this.routing === 'done') {
+      this.routing = undefined;
+      return true;
+    }
+    if (this.routing === 'awaited') return false;
+    this.routing = 'awaited';
+    void Promise.all(behind.map(({ feed }) => feed.routed())).then(() => {
+      this.routing &&= 'done';
+      this.wake();
+    });
+    return false;
   }
 
   private batchIsReady(): boolean {
@@ -107,8 +126,10 @@ export class Pacer {
   }
 }
 
-/** A snapshot's rows are all there, and a full buffer can gain no more. */
+/** A snapshot's rows are all there, and a buffer that is full, or half full of bytes, may take no more. */
 function cannotWait(cursor: Cursor): boolean {
   const full = cursor.policy.overflow !== 'conflate' && cursor.behind >= cursor.allowance;
-  return full || cursor.inSnapshot || cursor.byteRoom() <= 0 || !cursor.flowing;
+  return (
+    full || cursor.inSnapshot || cursor.bytesBehind >= cursor.feed.settings.maxBytes / 2 || !cursor.flowing
+  );
 }

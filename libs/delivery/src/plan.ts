@@ -2,7 +2,7 @@ import type { EventType } from '../../data/src/index.js';
 import type { Filter } from '../../sql/src/index.js';
 import type { Reading } from './feed.js';
 import type { Filters } from './filters.js';
-import { CHANGES, EVENT_BITS, LOADED_ROWS, RELOADS, type Interest } from './interest.js';
+import { CHANGES, EVENT_BITS, LOADED_ROWS, RELOADS, RESUMES, type Interest } from './interest.js';
 import type { Overflow, Policy } from './policy.js';
 import { parseFrom, type From } from './start.js';
 import { parseSubscribeOptions, refuseOption, type Options, type Style } from './subscribe-options.js';
@@ -38,8 +38,19 @@ function interestOf({ events = [...DEFAULT_EVENTS], from }: Options): Interest {
   const listed = events.reduce((bits, type) => bits | EVENT_BITS[type], 0);
   // A silent commit puts out of date what was built from a snapshot, and one who resumes may have had one.
   const resumes = typeof from === 'object' && 'position' in from;
-  if (listed & EVENT_BITS.reset) return from === 'snapshot' || resumes ? listed | RELOADS : listed;
-  return from === 'snapshot' && listed & EVENT_BITS.snapshot ? listed | LOADED_ROWS : listed;
+  if (from !== 'snapshot' && !resumes) return listed;
+  const onLoad = listed & EVENT_BITS.reset ? RELOADS : listed & EVENT_BITS.snapshot ? LOADED_ROWS : 0;
+  return listed | onLoad | (resumes ? RESUMES : 0);
+}
+
+/** The types of event that a subscription could ever be given, apart from reports of missed ones. */
+function possibleEvents({ from }: Options, topics: readonly Topic[]): Interest {
+  const changes = topics.some(({ schema }) => schema.keyed) ? CHANGES : EVENT_BITS.insert;
+  const ofSnapshots =
+    from === 'snapshot' || typeof from === 'object'
+      ? EVENT_BITS.snapshot | EVENT_BITS.reset | EVENT_BITS.ready
+      : 0;
+  return changes | ofSnapshots | EVENT_BITS.watermark;
 }
 
 function overflowOf(
@@ -69,6 +80,12 @@ export class Planner {
     const { batch, backpressure } = options;
     if (options.unsafeZeroCopy && topics.length > 1)
       refuseOption(owner, 'unsafeZeroCopy', 'needs a single topic.');
+    if (!(interestOf(options) & possibleEvents(options, topics)))
+      refuseOption(
+        owner,
+        'events',
+        `lists nothing that can happen. Updates and deletes need a key, and a snapshot \`from: 'snapshot'\`.`,
+      );
     const froms = parseFrom(owner, options.from, topics);
     const inputs = topics.map((topic, n) => {
       const policy = this.shared({
@@ -78,7 +95,16 @@ export class Planner {
         sample: typeof backpressure === 'object' ? (backpressure.sample as number) : 1,
         throttled: options.throttle !== undefined,
       });
-      return { topic, policy, filter: this.filters.compile(owner, topic, options), from: froms[n] };
+      return {
+        topic,
+        policy,
+        filter: this.filters.compile(
+          topics.length > 1 ? `${owner}, topic "${topic.name}"` : owner,
+          topic,
+          options,
+        ),
+        from: froms[n],
+      };
     });
     const size =
       typeof batch === 'object' ? (batch.maxSize ?? DEFAULT_BATCH_SIZE) : batch ? DEFAULT_BATCH_SIZE : 0;

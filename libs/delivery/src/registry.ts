@@ -84,6 +84,8 @@ export class Registry implements Host {
     if (this.closed) throw new RingsideError('CLOSED', `${owner}: the app has closed.`);
     const starts = inputs.map(({ topic, from, policy }) => {
       const { name, feed, settings } = topic;
+      if (feed.router?.routing)
+        throw new RingsideError('INVALID_FILTER', `${owner}: a predicate cannot subscribe to its own topic.`);
       if (feed.size < settings.maxSubscribers)
         return startOf(owner, topic, from, policy.interest, handler?.heldFrom(topic));
       const message = `${owner}: topic "${name}" has ${settings.maxSubscribers} subscribers. Cancel some, or raise maxSubscribers.`;

@@ -1,4 +1,5 @@
 import { isThenable, RingsideError, toError, type ErrorCode } from '../../data/src/index.js';
+import type { Item } from './inbox.js';
 import type { Scheduler } from './scheduler.js';
 import type { Logger } from './settings.js';
 
@@ -9,6 +10,7 @@ const NOTICES: readonly ErrorCode[] = ['LAGGED', 'UNDELIVERED', 'DISCONNECTED', 
 
 interface Losses {
   missed: number;
+  sampling?: boolean;
   unfiltered: number;
   cause?: Error;
 }
@@ -22,19 +24,22 @@ export class Reporter {
 
   constructor(
     private readonly subscriber: { readonly name: string; readonly topic: string; readonly state: string },
-    private readonly onError: ((error: Error) => unknown) | undefined,
+    private readonly onError: ((error: Error, item?: Item) => unknown) | undefined,
     private readonly logger: Logger,
     private readonly scheduler: Scheduler,
   ) {}
 
-  report(error: Error): void {
+  /** `item` is what a callback failed on. */
+  report(error: Error, item?: Item): void {
     const { onError } = this;
-    if (onError) this.guard('onError', () => onError(error));
-    else this.log(this.subscriber.name, error);
+    if (onError) this.guard('onError', () => onError(error, item));
+    else this.log(this.subscriber.name, error, item);
   }
 
-  missed(topic: string, count: number): void {
-    this.lossesOf(topic).missed += count;
+  missed(topic: string, count: number, sampling: boolean): void {
+    const losses = this.lossesOf(topic);
+    losses.missed += count;
+    losses.sampling = sampling;
     if (!this.endQuiet) this.flush();
   }
 
@@ -57,8 +62,11 @@ export class Reporter {
     this.flushIsDue = false;
     if (losses.length > 0 && !this.onError && this.subscriber.state !== 'cancelled')
       this.endQuiet = this.scheduler.clock.after(QUIET, () => this.flush(), false);
-    for (const [topic, { missed, unfiltered: rows, cause }] of losses) {
-      const lagged = `${missed} changes were missed. To lose none, use backpressure 'block' and do not stay paused.`;
+    for (const [topic, { missed, sampling, unfiltered: rows, cause }] of losses) {
+      const advice = sampling
+        ? 'That is what sampling does. List "lagged" in `events` to take these reports as events.'
+        : `To lose none, use backpressure 'block' and do not stay paused.`;
+      const lagged = `${missed} changes were missed. ${advice}`;
       if (missed > 0) this.report(new RingsideError('LAGGED', lagged, { topic, missed }));
       if (!cause) continue;
       const message = `${rows} rows were left out, because the filter failed on them: ${cause.message}`;
@@ -83,10 +91,12 @@ export class Reporter {
     return losses;
   }
 
-  private log(who: string, error: Error): void {
+  private log(who: string, error: Error, item?: Item): void {
     const code = error instanceof RingsideError ? error.code : undefined;
     const { stack } = code === 'FILTER_FAILED' ? (error.cause as Error) : error;
-    const message = `${who}, on topic "${this.subscriber.topic}": ${error.message}`;
+    const topic = item && 'topic' in item ? item.topic : this.subscriber.topic;
+    const place = item && 'sequence' in item ? `, at sequence ${item.sequence}` : '';
+    const message = `${who}, on topic "${topic}"${place}: ${error.message}`;
     this.logger.error(message, code && NOTICES.includes(code) ? undefined : stack);
   }
 }

@@ -35,7 +35,10 @@ export class Router {
   /** The chunks that a sweep has made. */
   private readonly copies = new WeakSet<object>();
   private readonly express: Express;
-  private routing = false;
+  /** A predicate may be running. */
+  routing = false;
+  /** No change that it has not routed is older than this. */
+  time = -Infinity;
   private sweepAtOffset = 0;
   private sweepAtBytes = 0;
 
@@ -111,7 +114,7 @@ export class Router {
 
   /** Routes until `enough` says so, or all is done. */
   routeUntil(enough: () => boolean): void {
-    // A predicate may itself write, or subscribe.
+    // A predicate may itself write.
     if (this.routing) return;
     // So may a callback in the middle of a stride.
     this.endStride();
@@ -197,11 +200,14 @@ export class Router {
       this.routing = false;
     }
     walker.at = end;
+    if (segment.kind === 'changes') this.time = segment.timestamp;
     return end - at;
   }
 
-  private endStride(): void {
+  /** Makes the feeds complete as far as it has matched. */
+  endStride(): void {
     const { walker, matcher } = this;
+    if (this.routing) return;
     this.express.spill();
     this.sequence = walker.sequence;
     this.offset = walker.offset;

@@ -157,6 +157,11 @@ export class Pace {
 
   constructor(private readonly scheduler: Scheduler) {}
 
+  /** Makes it read the clock at every step again. */
+  reset(): void {
+    this.left = this.stride = 1;
+  }
+
   /** Whether its steps have lately been quick. */
   get brisk(): boolean {
     return this.stride >= 16;

@@ -61,7 +61,7 @@ export class Selector {
 
   /** Gives one snapshot its way to filter a run. */
   join(filter: Filter): (run: Run) => Selection {
-    const { equality } = filter.program;
+    const equality = filter.equality ?? filter.program.equalities.at(0);
     const keys = equality?.keysOf(filter.args) ?? [];
     const indexed = equality !== undefined && keys.length <= MIN_SHARED_ROWS;
     const subject = indexed ? equality.column : filter;

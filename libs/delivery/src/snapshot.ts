@@ -9,6 +9,8 @@ export interface Snapshot {
   readonly rows: number;
 }
 
+const MAX_COUNTED = 8192;
+
 export const NO_SNAPSHOT: Snapshot = { runs: [], rows: 0 };
 
 export function snapshotOf(runs: readonly Run[]): Snapshot {
@@ -85,11 +87,13 @@ export class SnapshotReader implements Stock {
     return sliceRun(run, start, start + count);
   }
 
-  /** The rows that are left, which with a filter takes looking at them all. */
+  /** The rows that are left, at the most. With a filter, it looks at them only if they are few. */
   count(): number {
     const { filter, rows } = this;
     if (!filter) return rows;
     const unseen = this.runs.slice(this.index + (this.selected ? 1 : 0));
+    const most = unseen.reduce((sum, run) => sum + rowsIn(run), 0);
+    if (most > MAX_COUNTED) return rows + most;
     return unseen.reduce((sum, run) => sum + filter.select(run).rows.length, rows);
   }
 

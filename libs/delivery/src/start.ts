@@ -1,6 +1,6 @@
 import { parsePositions, preview, RingsideError, type ParsedPosition } from '../../data/src/index.js';
 import type { Start } from './cursor.js';
-import { EVENT_BITS, RELOADS, type Interest } from './interest.js';
+import { EVENT_BITS, LOADED_ROWS, RELOADS, type Interest } from './interest.js';
 import type { Options } from './subscribe-options.js';
 import type { Topic } from './topic.js';
 
@@ -59,6 +59,9 @@ export function startOf(
   if ('time' in from) {
     if (from.time > Math.max(log.timestamp, feed.scheduler.clock.now()) + 1)
       invalid(owner, `the timestamp ${new Date(from.time).toISOString()} is in the future.`);
+    // Nothing is known of the time before the topic started. One who can be told so is.
+    if (from.time < topic.startedAt && interest & EVENT_BITS.reset)
+      return startOf(owner, topic, 'snapshot', interest, heldFrom);
     const sequence = log.sequenceBefore(from.time);
     return sequence < earliest
       ? lost(`the log of "${name}" no longer reaches back to that time.`)
@@ -74,8 +77,16 @@ export function startOf(
     return lost(
       `the position is ${log.sequence - sequence} changes old, and the log of "${name}" holds ${log.sequence - earliest}.`,
     );
-  const hasLoad = sequence === log.loadedAt && loadedTo === log.loadedTo;
-  if (interest & RELOADS && sequence <= log.loadedAt && !hasLoad)
-    return startOf(owner, topic, 'snapshot', interest, heldFrom);
-  return { offset: Math.max(log.offsetAfter(sequence), hasLoad ? log.loadedTo : 0) };
+  const offset = Math.max(log.offsetAfter(sequence), loadedTo ?? 0);
+  const missedLoad = sequence <= log.loadedAt && offset < log.loadedTo;
+  // Where the log begins at this sequence, a silent commit just before its beginning may have been let go.
+  const mayBeGone =
+    loadedTo !== log.loadedTo &&
+    sequence <= log.loadedAt &&
+    log.firstOffset > (loadedTo ?? 0) &&
+    offset === log.firstOffset;
+  const unseen = (interest & RELOADS && missedLoad) || (interest & (RELOADS | LOADED_ROWS) && mayBeGone);
+  return unseen
+    ? lost(`rows were loaded into "${name}" since the position, and the log no longer holds them.`)
+    : { offset };
 }

@@ -20,6 +20,7 @@ import {
   type Parsed,
   type Rule,
 } from '../../data/src/index.js';
+import type { Item } from './inbox.js';
 import { EVENT_BITS } from './interest.js';
 
 /** Only a callback has calls to overlap, time, or make again. */
@@ -47,14 +48,19 @@ const CALL_RULES = {
 export const SUBSCRIBE_RULES = {
   ...FILTER_RULES,
   ...CALL_RULES,
-  from: objectOr(nested({ position: anything, timestamp: time }), oneOf('now', 'snapshot', 'earliest')),
+  from: objectOr(
+    '{ position } or { timestamp }',
+    nested({ position: anything, timestamp: time }),
+    oneOf('now', 'snapshot', 'earliest'),
+  ),
   events: listOf(oneOf(...(Object.keys(EVENT_BITS) as EventType[]))),
   backpressure: objectOr(
+    '{ sample: n }',
     nested({ sample: integer(1) }),
     oneOf('block', 'drop-oldest', 'drop-newest', 'disconnect', 'conflate', 'demand'),
   ),
   bufferSize: integer(1),
-  batch: objectOr(nested({ maxSize: integer(1), maxDelay: duration }), flag),
+  batch: objectOr('{ maxSize, maxDelay }', nested({ maxSize: integer(1), maxDelay: duration }), flag),
   throttle: period,
   unsafeZeroCopy: flag,
   group: label,
@@ -63,7 +69,7 @@ export const SUBSCRIBE_RULES = {
     'an AbortSignal',
     (value) => typeof (value as Partial<AbortSignal> | null)?.addEventListener === 'function',
   ),
-  onError: callback<(error: Error) => unknown>(),
+  onError: callback<(error: Error, item?: Item) => unknown>(),
   onComplete: callback<() => unknown>(),
 };
 
@@ -88,6 +94,8 @@ export function parseSubscribeOptions(owner: string, given: unknown, style: Styl
     refuse('events', `leaves out "snapshot", so \`from: 'snapshot'\` would deliver no rows.`);
   if (typeof from === 'object' && Object.keys(from).length !== 1)
     refuse('from', 'needs either a position or a timestamp.');
+  if (typeof from === 'object' && events?.includes('reset') && !events.includes('snapshot'))
+    refuse('events', 'lists "reset" without "snapshot", so the rows that follow a reset would be lost.');
   if (typeof backpressure === 'object' && backpressure.sample === undefined)
     refuse('backpressure', 'needs a number, as in { sample: 10 }.');
   if (typeof backpressure === 'object' && options.throttle)

@@ -4,7 +4,7 @@ import {
   RingsideError,
   rowsIn,
   toError,
-  type ChangeBatch,
+  type AnyBatch,
   type Run,
   type Signal,
 } from '../../data/src/index.js';
@@ -22,7 +22,7 @@ import type { Logger } from './settings.js';
 export interface Host {
   readonly logger: Logger;
   readonly scheduler: Scheduler;
-  /** Hears of each failure of a callback. */
+  /** Hears of each failure of a callback or a filter. */
   readonly onFailure: ((error: Error) => void) | undefined;
   forget(subscriber: Subscriber): void;
 }
@@ -32,7 +32,7 @@ export interface Particulars {
   readonly name?: string;
   readonly signal?: AbortSignal;
   readonly zeroCopy?: boolean;
-  readonly onError?: (error: Error) => unknown;
+  readonly onError?: (error: Error, item?: Item) => unknown;
   readonly onComplete?: () => unknown;
   /** Called once it has ended, with the error if one ended it. */
   readonly onGone?: (error?: Error) => void;
@@ -96,6 +96,14 @@ export abstract class Subscriber implements Subscription, Reader, Task {
     return false;
   }
 
+  get heldBackBy(): Reader['heldBackBy'] {
+    return this.pacer?.credit === 0
+      ? 'demand'
+      : this.inbox.cursors[0].policy.throttled
+        ? 'throttle'
+        : undefined;
+  }
+
   get name(): string {
     return this.particulars.name ?? `subscription ${this.id}`;
   }
@@ -148,7 +156,8 @@ export abstract class Subscriber implements Subscription, Reader, Task {
   }
 
   cancel(): void {
-    for (const cursor of this.inbox.cursors) cursor.sync();
+    // Its last position must be after a change that the router is handing it just now.
+    for (const { feed } of this.inbox.cursors) feed.router?.endStride();
     this.close(false);
   }
 
@@ -217,12 +226,13 @@ export abstract class Subscriber implements Subscription, Reader, Task {
     return Promise.resolve();
   }
 
-  missed({ feed }: Cursor, count: number): void {
+  missed({ feed, policy }: Cursor, count: number): void {
     // What it has missed by its end is reported as undelivered.
-    if (this.state !== 'cancelled') this.reporter.missed(feed.changes.topic, count);
+    if (this.state !== 'cancelled') this.reporter.missed(feed.changes.topic, count, policy.sample > 1);
   }
 
   filterFailed({ feed }: Cursor, error: unknown, rows: number): void {
+    this.host.onFailure?.(toError(error));
     this.reporter.filterFailed(feed.changes.topic, error, rows);
   }
 
@@ -250,22 +260,22 @@ export abstract class Subscriber implements Subscription, Reader, Task {
     const max = pacer && this.state !== 'cancelled' ? pacer.allowance() : Infinity;
     if (max === 0) return undefined;
     const item = batchSize > 0 ? this.takeBatch(Math.min(max, batchSize)) : this.inbox.next();
-    if (item) pacer?.took(batchSize > 0 ? (item as ChangeBatch).length : 1);
+    if (item) pacer?.took(batchSize > 0 ? (item as AnyBatch).length : 1);
     return item;
   }
 
-  protected fail(thrown: unknown): void {
+  protected fail(thrown: unknown, item: Item): void {
     const error = toError(thrown);
     this.trouble().failed++;
     this.host.onFailure?.(error);
-    this.reporter.report(error);
+    this.reporter.report(error, item);
   }
 
   /** Ends it with an error that says where to resume. That may be within a write, so the rest waits for a turn. */
   protected abort(code: 'DISCONNECTED' | 'STOPPED', reason: string): void {
     if (this.state === 'cancelled') return;
     const { inbox, undelivered: missed, resumePosition: position, topic } = this;
-    const message = `${reason}, with ${missed} changes undelivered. \`details.position\` is where it stood.`;
+    const message = `${reason}, with ${missed} changes undelivered. It stood at position ${position}`;
     const error = new RingsideError(code, message, { topic, missed, position });
     this.trouble().error = error;
     this.state = 'cancelled';
@@ -322,7 +332,7 @@ export abstract class Subscriber implements Subscription, Reader, Task {
     this.wake();
   }
 
-  private takeBatch(max: number): ChangeBatch | undefined {
+  private takeBatch(max: number): AnyBatch | undefined {
     const { inbox } = this;
     const zeroCopy = this.particulars.zeroCopy === true;
     const entries: (Run | Signal)[] = [];

@@ -25,6 +25,7 @@ const PLAIN_KEYS = ['smallint', 'int', 'bigint', 'text', 'uuid'];
 /** A topic on the thread that delivers it: its log, its table if it has a key, and its feed. Writes here never wait. */
 export class Topic {
   readonly name: string;
+  readonly startedAt: number;
   readonly log: Log;
   readonly feed: Feed;
   readonly stager: Stager;
@@ -43,6 +44,7 @@ export class Topic {
     encodeArrow: ArrowEncoder | undefined,
   ) {
     this.name = schema.name;
+    this.startedAt = scheduler.clock.now();
     this.stager = new Stager(schema);
     this.log = new Log(schema.changes, settings, history.sequence);
     const batches = new BatchSource(new ChangeBuilder(schema, history.epoch), encodeArrow);
@@ -121,12 +123,10 @@ export class Topic {
 
   private snapshot(filter: Filter | undefined): Snapshot {
     const { log, table, schema } = this;
-    const equality = filter?.program.equality;
-    if (table && filter && equality && schema.key.length === 1 && schema.key[0] === equality.column) {
-      const keys = equality.keysOf(filter.args);
-      if (PLAIN_KEYS.includes(equality.column.type.name))
-        return snapshotOf(table.lookUp(keys, log.sequence, log.timestamp));
-    }
+    const byKey = schema.key.length === 1 && PLAIN_KEYS.includes(schema.key[0].type.name);
+    const equality = byKey && filter?.program.equalities.find(({ column }) => column === schema.key[0]);
+    if (table && filter && equality)
+      return snapshotOf(table.lookUp(equality.keysOf(filter.args), log.sequence, log.timestamp));
     this.feed.keepLoan();
     let snapshot = this.shared?.offset === log.offset ? this.shared.snapshot.deref() : undefined;
     snapshot ??= snapshotOf(schema.keyed ? (table?.snapshot(log.sequence, log.timestamp) ?? []) : log.held());

@@ -11,7 +11,7 @@ export type {
   TopicMetrics,
   TopicSettings,
 } from '../../core/src/index.js';
-export { OnChange } from './handlers/on-change.js';
+export { OnChange, type OnChangeDecorator } from './handlers/on-change.js';
 export { Ringside, SubscriptionDispatcher, SubscriptionRegistry, SubscriptionService } from './providers.js';
 export { RingsideModule, type RingsideAsyncOptions } from './ringside.module.js';
 export { getSourceToken, InjectSource } from './tokens.js';

@@ -67,7 +67,7 @@ describe('names', () => {
   it('prefers the folded name, and does not guess between two others', () => {
     const schema = new Schema('t', { columns: { ab: 'int', aB: 'text', cD: 'int', Cd: 'int' } });
     const other = new FilterCompiler(schema);
-    expect(other.compile('Owner', 'aB = 1', []).program.equality?.column.name).toBe('ab');
+    expect(other.compile('Owner', 'aB = 1', []).program.equalities[0].column.name).toBe('ab');
     expect(() => other.compile('Owner', 'cd = 1', [])).toThrow('could be "cD" or "Cd"');
   });
 
@@ -257,7 +257,7 @@ describe('errors', () => {
   ])('says what is wrong with %j, and where', (marked, reason, params = []) => {
     const { code, message, details } = refusal(marked.replace('‸', ''), params);
     const place = Array.from(marked).indexOf('‸');
-    expect([code, details.position]).toEqual(['INVALID_FILTER', place + 1]);
+    expect([code, details.character]).toEqual(['INVALID_FILTER', place + 1]);
     expect(message).toMatch(new RegExp(`^Owner: .*\n.*\n {${place + 2}}\\^$`));
     expect(message).toContain(reason);
   });
@@ -357,7 +357,7 @@ describe('equality', () => {
     [{ note: null }],
     [{}],
   ])('picks the column to index for %j', (where, name = undefined, exact = undefined) => {
-    const { equality } = filter(where).program;
+    const [equality] = filter(where).program.equalities;
     expect([equality?.column.name, equality?.exact]).toEqual([name, exact]);
   });
 
@@ -395,7 +395,7 @@ describe('equality', () => {
       ...texts.filter((text) => !/1e400/.test(text) || !/real|float/.test(text)),
     ]) {
       const { program, args } = own.compile('Owner', where, undefined);
-      const { equality } = program;
+      const [equality] = program.equalities;
       if (!equality) {
         expect(where).toMatch(/real|float/);
         continue;

@@ -20,10 +20,13 @@ export interface Program {
   readonly test: (chunk: Chunk, at: number, args: Arguments) => boolean;
   /** The first row from `at` that passes the test or makes it throw, or `end`. It never throws itself. */
   readonly find: (chunk: Chunk, at: number, end: number, args: Arguments) => number;
-  readonly equality: Equality | undefined;
+  /** Each can serve as an index. The one that is likely to match the fewest rows comes first. */
+  readonly equalities: readonly Equality[];
 }
 
 export interface Filter {
   readonly program: Program;
   readonly args: Arguments;
+  /** Which of the program's to use, if not the first. */
+  readonly equality?: Equality;
 }

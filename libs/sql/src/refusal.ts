@@ -26,7 +26,7 @@ export class Refusal extends Error {
     const lead = left.slice(left.lastIndexOf('\n') + 1);
     const line = (lead + right.split('\n')[0]).replace(/\p{Cc}/gu, ' ');
     const caret = `${' '.repeat(Array.from(lead).length)}^`;
-    const details = { ...this.details, position: before.length + 1 };
+    const details = { ...this.details, character: before.length + 1 };
     return new RingsideError(this.code, `${message}\n  ${line}\n  ${caret}`, details);
   }
 }

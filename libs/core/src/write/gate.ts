@@ -199,8 +199,10 @@ function slowSubscriber(source: string, { cursor }: Stall, timeout: number): Rin
   const { reader } = cursor;
   const advice = cursor.held
     ? 'Handlers start once every module has, and until then a source holds at most maxBytes. Raise it, or write later.'
-    : `Speed it up, or give it backpressure 'drop-oldest'. If it is the one writing, it is waiting for itself: ` +
-      'write with { wait: false }.';
+    : reader.heldBackBy
+      ? `Its ${reader.heldBackBy === 'demand' ? 'demand is used up: call request()' : 'throttle is long for its buffer: shorten it'}, or raise its bufferSize.`
+      : `Speed it up, or give it backpressure 'drop-oldest'. If it is the one writing, it is waiting for itself: ` +
+        'write with { wait: false }.';
   return new RingsideError(
     'SLOW_SUBSCRIBER',
     `Source "${source}" is full, and its subscriber "${reader.name}" made no progress for ${timeout} ms. ${advice} ` +

@@ -14,6 +14,8 @@ interface Restriction {
   readonly keys: (args: Arguments) => readonly (Key | null)[];
 }
 
+const MAX_EQUALITIES = 4;
+
 function whole(convert: (digits: string) => Key): Uncast {
   return (key) => (String(key).includes('.') ? null : convert(String(key)));
 }
@@ -27,7 +29,7 @@ const UNCASTS: ReadonlyMap<string, Uncast> = new Map([
 ]);
 
 /** For a condition whose literals have been lifted into parameters. */
-export function findEquality(condition: Expression, schema: Schema): Equality | undefined {
+export function findEqualities(condition: Expression, schema: Schema): Equality[] {
   const conjuncts = flatten('and', condition, []);
   const merit = (column: Column): number =>
     schema.key.includes(column) ? 2 : column.type.name === 'boolean' ? 0 : 1;
@@ -35,14 +37,12 @@ export function findEquality(condition: Expression, schema: Schema): Equality | 
     .flatMap((conjunct) => restrictionOf(conjunct) ?? [])
     .map(({ name, keys }) => ({ column: schema.column(name) as Column, keys }))
     .sort((a, b) => merit(b.column) - merit(a.column));
-  if (candidates.length === 0) return undefined;
-  const [{ column, keys }] = candidates;
-  return {
+  return candidates.slice(0, MAX_EQUALITIES).map(({ column, keys }) => ({
     column,
     exact: conjuncts.length === 1,
     keyAt: compileKeyReader(column),
     keysOf: (args) => [...new Set(keys(args))].filter((key) => key !== null),
-  };
+  }));
 }
 
 function flatten(kind: 'and' | 'or', node: Expression, into: Expression[]): Expression[] {

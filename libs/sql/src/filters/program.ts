@@ -2,7 +2,7 @@ import { compile, type Schema } from '../../../data/src/index.js';
 import type { Expression } from '../expression.js';
 import type { Program } from '../filter.js';
 import { generate } from '../generate.js';
-import { findEquality } from './equality.js';
+import { findEqualities } from './equality.js';
 
 export function compileProgram(condition: Expression, schema: Schema): Program {
   const { bindings, setup, steps, result } = generate(condition);
@@ -28,5 +28,5 @@ export function compileProgram(condition: Expression, schema: Schema): Program {
       },
     };`,
   );
-  return { test, find, equality: findEquality(condition, schema) };
+  return { test, find, equalities: findEqualities(condition, schema) };
 }

@@ -3,6 +3,9 @@ import { lengthOf } from './text.js';
 
 const ONE = 1;
 const MANY = 2;
+/** Steps allowed for each character of the text and part of the pattern, beyond a few milliseconds' worth. */
+const STEPS_EACH = 16;
+const FREE_STEPS = 1_000_000;
 
 /** A LIKE pattern: runs of literal text, `_` and `%`. */
 export type Pattern = readonly (string | typeof ONE | typeof MANY)[];
@@ -41,13 +44,18 @@ function after(text: string, at: number): number {
   return at + ((text.codePointAt(at) ?? 0) > 0xffff ? 2 : 1);
 }
 
-/** Only the latest `%` is ever tried again, so the work is at most the product of the two lengths. */
+/**
+ * Only the latest `%` is ever tried again, so the work is at most the product of the two lengths. Even that
+ * can stop the thread for seconds, and then the row fails instead.
+ */
 export function matches(text: string, pattern: Pattern): boolean {
   let at = 0;
   let next = 0;
   let retryAt = 0;
   let retryNext = -1;
+  let steps = FREE_STEPS + STEPS_EACH * (text.length + pattern.length);
   while (next < pattern.length || at < text.length) {
+    if (--steps < 0) fail('a LIKE pattern takes too many steps on this text');
     const part = next < pattern.length ? pattern[next++] : undefined;
     if (part === MANY) {
       if (next === pattern.length) return true;
