@@ -232,8 +232,12 @@ describe.each(['without a transport', 'with the transport'])('@OnChange %s', (mo
     const { logs } = await deliver({ controllers: [Failing] }, 2);
     expect(seen.sort()).toEqual(['rejects', 'throws']);
     expect(logs.sort()).toEqual([
-      expect.stringMatching(/^Failing.rejects, on topic "numbers", at sequence 1: async failure[^]*handlers.spec.ts/),
-      expect.stringMatching(/^Failing.throws, on topic "numbers", at sequence 1: enhanced failure[^]*handlers.spec.ts/),
+      expect.stringMatching(
+        /^Failing.rejects, on topic "numbers", at sequence 1: async failure[^]*handlers.spec.ts/,
+      ),
+      expect.stringMatching(
+        /^Failing.throws, on topic "numbers", at sequence 1: enhanced failure[^]*handlers.spec.ts/,
+      ),
     ]);
   });
 

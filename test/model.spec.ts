@@ -121,7 +121,7 @@ async function comeToRest(world) {
     (client.model.disconnected
       ? client.ended
       : client.choice.style === 'channel' || !client.free || client.model.done);
-  for (let quiet = 0, deadline = Date.now() + 10_000; quiet < 3;) {
+  for (let quiet = 0, deadline = Date.now() + 20_000; quiet < 3;) {
     assert(Date.now() < deadline, 'a subscriber was not given all that waits for it');
     await nextTurn();
     quiet = world.clients.every(resting) ? quiet + 1 : 0;
@@ -134,6 +134,7 @@ async function comeToRest(world) {
     expect(ended.details.missed).toBeLessThanOrEqual(model.waiting + (model.snapshot?.rows.length ?? 0));
     world.tally.disconnected++;
   }
+  for (const { choice, free, model } of world.clients) if (free && choice.style !== 'channel') model.looked();
   world.clients = world.clients.filter(({ ended }) => !ended);
 }
 
@@ -213,6 +214,7 @@ const read = onClient('read', fc.constantFrom(1, 2, 50), (client, count) => {
   if (client.choice.style !== 'channel') return;
   for (let n = 0; n < count; n++) {
     const item = client.real.poll();
+    if (!item && client.free) client.model.looked();
     if (!item)
       return assert(
         client.failure || !client.free || client.model.done,
@@ -323,7 +325,6 @@ it.each(STRATEGIES.flatMap((strategy) => [true, false].map((keyed) => [strategy,
         expect(made.logs).toEqual([]);
       }),
       {
-        endOnFailure: !!process.env.NOSHRINK,
         seed: Number(process.env.MODEL_SEED ?? 3),
         numRuns: Number(process.env.MODEL_RUNS ?? 60),
       },

@@ -52,6 +52,8 @@ export class ModelSubscriber {
   lastWatermark = -1;
   /** The changes that count towards its bound: those at the end of the queue. */
   private counted = 0;
+  /** The watermark that ends its snapshot. */
+  private closingWatermark = -1;
   private matched = 0;
   private taken = 0;
   private catchingUp = false;
@@ -68,6 +70,7 @@ export class ModelSubscriber {
   ) {
     this.credit = strategy === 'demand' ? 0 : Infinity;
     this.lastSequence = start;
+    if (withSnapshot) this.closingWatermark = topic.watermark;
     if (withSnapshot) this.snapshot = { reset: false, rows: topic.rows.filter(matches) };
     for (const change of topic.changes.slice(start)) this.enqueue(change, resumes);
     this.counted = 0;
@@ -108,6 +111,11 @@ export class ModelSubscriber {
     this.paused = paused;
   }
 
+  /** One that was overrun in its snapshot conflates until a read leaves nothing waiting. */
+  looked() {
+    if (this.done && this.lastWatermark === this.topic.watermark) this.catchingUp = false;
+  }
+
   write(changes) {
     for (const change of changes) {
       this.enqueue(change);
@@ -139,7 +147,7 @@ export class ModelSubscriber {
     this.taken++;
     this.counts.delivered++;
     if (this.queue.length < 100) this.counted = Math.min(this.counted, this.live.length);
-    if (this.queue.length === 0) this.catchingUp = false;
+    this.looked();
     if (!this.replica) return;
     assert.deepEqual(this.replica.get(head.row.k), head.type === 'delete' ? head.row : head.before);
     if (head.type === 'delete') this.replica.delete(head.row.k);
@@ -150,6 +158,7 @@ export class ModelSubscriber {
   private acceptWatermark(time: number) {
     assert(time > this.lastWatermark, 'a watermark went back');
     this.lastWatermark = time;
+    this.looked();
   }
 
   private acceptInSnapshot({ type, row }) {
@@ -160,7 +169,7 @@ export class ModelSubscriber {
       this.replica = this.topic.keyed ? new Map() : undefined;
     } else if (type === 'ready') {
       this.snapshot = undefined;
-      if (this.queue.length === 0) this.catchingUp = false;
+      this.looked();
     } else {
       const at = this.topic.keyed ? snapshot.rows.findIndex((each) => same(each, row)) : 0;
       assert.deepStrictEqual({ ...row }, snapshot.rows[at]);
@@ -189,7 +198,7 @@ export class ModelSubscriber {
 
   private overflow(allowance: number) {
     const { strategy } = this;
-    if (this.snapshot && this.topic.keyed) {
+    if ((this.snapshot || this.lastWatermark < this.closingWatermark) && this.topic.keyed) {
       this.catchingUp = true;
       this.counted = 0;
       const live = this.queue.splice(this.queue.findLastIndex((entry) => entry.net) + 1);
