@@ -251,6 +251,18 @@ it('lets timers run during endless loops of awaited writes, callbacks and iterat
   expect(read).toBeGreaterThan(0);
 });
 
+it('lets timers run during a loop that awaits only some of its writes', async () => {
+  const source = (await bootSource(defineSource('some', { columns: { n: 'int' } }))).source;
+  let fired = false;
+  setTimeout(() => (fired = true), 5);
+  // An odd period, so that the awaited write is not the one that happens to read the clock.
+  for (let n = 0; !fired && n < 5_000_000; n++) {
+    const written = source.push({ n });
+    if (n % 100_003 === 100_002) await written;
+  }
+  expect(fired).toBe(true);
+});
+
 it('gives commit times that never decrease', async () => {
   const { source, subs, ringside } = await bootSource(numbers);
   const events = collect(subs, numbers);

@@ -51,6 +51,7 @@ export class Feed implements Task {
   private operations?: RowOperations;
   private sharedSelector?: WeakRef<Selector>;
   private warnings?: LagWarnings;
+  private routedTurn?: Promise<void>;
   private wokenAt = 0;
   private deferred = false;
   private trimAtOffset = 0;
@@ -178,8 +179,11 @@ export class Feed implements Task {
 
   /** When a writer that has had its slice goes on. It waits for the router, or would bury it in work of its own making. */
   writersTurn(): Promise<void> {
-    const { scheduler } = this;
-    return this.router?.behind ? this.routed().then(() => scheduler.nextTurn()) : scheduler.nextTurn();
+    if (!this.router?.behind) return this.scheduler.nextTurn();
+    return (this.routedTurn ??= this.routed().then(() => {
+      this.routedTurn = undefined;
+      return this.scheduler.nextTurn();
+    }));
   }
 
   /** Resolves once the filtered feeds have all that has been written by now. */

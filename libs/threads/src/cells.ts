@@ -28,7 +28,7 @@ export function encodeValue(value: string | Uint8Array, tag = tagOf(value)): Uin
   return typeof value === 'string' ? Buffer.from(value, tag === ASCII ? 'latin1' : 'utf16le') : value;
 }
 
-export function decodeValue(tag: number, bytes: Buffer, start = 0, end = bytes.length): string | Uint8Array {
+function decodeValue(tag: number, bytes: Buffer, start = 0, end = bytes.length): string | Uint8Array {
   if (tag === BYTES) return new Uint8Array(bytes.subarray(start, end));
   return bytes.toString(tag === ASCII ? 'latin1' : 'utf16le', start, end);
 }

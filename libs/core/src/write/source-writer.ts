@@ -83,7 +83,10 @@ export class SourceWriter extends Source {
 
   /** A loop that awaits resolved promises would starve the event loop, so now and then one takes a turn of it. */
   paced(rows: number): Promise<void> {
-    return this.pace.spend(rows) ? (this.destination.nextTurn?.() ?? this.scheduler.nextTurn()) : this.made;
+    // Every one until then, since a caller may await only some.
+    return this.pace.spend(rows) || this.scheduler.overdue
+      ? (this.destination.nextTurn?.() ?? this.scheduler.nextTurn())
+      : this.made;
   }
 
   private submitRows(rows: Rows, adds: boolean, options: unknown): Promise<void> {
