@@ -5,10 +5,13 @@ import type { Equality, Filter, Program } from '../../sql/src/index.js';
 import type { FilteredFeed } from './filtered-feed.js';
 import type { Interest } from './interest.js';
 
-/** The feeds whose filters compare one column, under each value that they take. One feed alone needs no array. */
+/** One feed alone needs no array. */
+export type Bucket = FilteredFeed | FilteredFeed[];
+
+/** The feeds whose filters compare one column, under each value that they take. */
 export interface ColumnIndex {
   readonly keyAt: Equality['keyAt'];
-  readonly buckets: Map<Key, FilteredFeed | FilteredFeed[]>;
+  readonly buckets: Map<Key, Bucket>;
 }
 
 /** A topic's filtered feeds, arranged so that a row finds those that it may match. */
@@ -77,7 +80,7 @@ export class FeedIndex {
 
   all(): FilteredFeed[] {
     const feeds: FilteredFeed[] = [];
-    const collect = (bucket: FilteredFeed | FilteredFeed[]): void => {
+    const collect = (bucket: Bucket): void => {
       if (Array.isArray(bucket)) bucket.forEach(collect);
       else feeds.push(bucket);
     };
@@ -96,11 +99,11 @@ function keysOf({ equality, args }: Filter): readonly Key[] {
   return equality?.keysOf(args) ?? [];
 }
 
-function listOf(bucket: FilteredFeed | FilteredFeed[] | undefined): FilteredFeed[] {
+function listOf(bucket: Bucket | undefined): FilteredFeed[] {
   return Array.isArray(bucket) ? bucket : bucket ? [bucket] : [];
 }
 
-function removeFrom<K>(map: Map<K, FilteredFeed | FilteredFeed[]>, key: K, feed: FilteredFeed): void {
+function removeFrom<K>(map: Map<K, Bucket>, key: K, feed: FilteredFeed): void {
   const feeds = listOf(map.get(key));
   feeds.splice(feeds.indexOf(feed), 1);
   if (feeds.length === 0) map.delete(key);

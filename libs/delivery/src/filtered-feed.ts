@@ -18,14 +18,19 @@ export interface ExpressReader {
  * There may be one for each subscriber, so it is kept small, and is its own `Filter`.
  */
 export class FilteredFeed implements Trail, Filter {
+  // The first five fields are all that an express delivery reads, and lie together to share a cache line.
+
   /** Set while its one subscriber can be called without a trip along the trail. Nothing waits for it then. */
   express: ((change: Change) => unknown) | undefined = undefined;
   expressReader: ExpressReader | undefined = undefined;
   /** Such calls that its cursor has not counted yet. */
   expressed = 0;
-  readonly interest: Interest;
+  readonly interest: Interest = 0;
   /** The one by which the index has it. */
   equality: Equality | undefined = undefined;
+  readonly frontier: Trail['frontier'];
+  readonly program: Program;
+  readonly args: Arguments;
   tail: Segment;
   count = 0;
   bytes = 0;
@@ -37,13 +42,11 @@ export class FilteredFeed implements Trail, Filter {
   /** It has grown, and its cursors have not been woken. */
   grown = false;
 
-  constructor(
-    readonly frontier: Trail['frontier'],
-    readonly program: Program,
-    readonly args: Arguments,
-    interest: Interest,
-  ) {
+  constructor(frontier: Trail['frontier'], program: Program, args: Arguments, interest: Interest) {
     this.interest = interest;
+    this.frontier = frontier;
+    this.program = program;
+    this.args = args;
     this.tail = this.emptySegment();
   }
 
