@@ -326,3 +326,26 @@ it('refuses a transaction that ends after the app has closed', async () => {
   end();
   await expect(outcome).rejects.toMatchObject({ code: 'CLOSED' });
 });
+
+it('keeps just the rows lent to a zero-copy callback that writes to its own topic', async () => {
+  const buffers = [];
+  let source;
+  const made = await bootSource(
+    numbers,
+    { connectors: [script(numbers, 'columns', { count: 40, size: 2 })] },
+    ({ subs, ringside }) => {
+      source = ringside.source(numbers);
+      const echo = (batch) => batch.column('n')[0] >= 0 && source.tryPush({ n: -1 });
+      subs.onChange(numbers, echo, { batch: true, unsafeZeroCopy: true });
+    },
+  );
+  await finished(made.ringside);
+  const rows = drain(
+    made.subs.subscribe(numbers, { from: 'earliest', batch: true, unsafeZeroCopy: true }),
+  ).flatMap((batch) => {
+    buffers.push(batch.column('n').buffer.byteLength);
+    return [...batch.column('n')];
+  });
+  expect(rows.filter((n) => n >= 0)).toEqual(range(40));
+  expect(Math.max(...buffers)).toBeLessThan(1024);
+});

@@ -203,7 +203,9 @@ it('gives busy indexed callbacks each match once and in order, whatever they do 
           if (act === 'share') subs.subscribe(keyed, { where }).cancel();
           if (act === 'metrics' && own.metrics().delivered !== seen.length) faults.push(own.metrics());
           if (act === 'dawdle') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
-          if (act === 'await') return (busy = true) && nextTurn().then(() => (busy = false));
+          if (act !== 'await') return;
+          busy = true;
+          return nextTurn().then(() => (busy = false));
         };
         const own = subs.onChange(keyed, call, { where, onError() {} });
         return { seen, faults, own, matches: (row) => row?.owner === owner || row?.owner === 4 };
