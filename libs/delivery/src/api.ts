@@ -62,7 +62,14 @@ export type Backpressure =
   | 'demand'
   | { readonly sample: number };
 
-type Failed<Row, Batched> = Batched extends false ? ChangeEvent<Row> : ChangeBatch<Row, ChangeEvent<Row>>;
+/** Not a `ChangeBatch`, whose `column` would keep options for any row from fitting a topic's own. */
+interface FailedBatch<Row> extends Iterable<ChangeEvent<Row>> {
+  readonly length: number;
+  readonly position: string;
+  rows(): Row[];
+}
+
+type Failed<Row, Batched> = Batched extends false ? ChangeEvent<Row> : FailedBatch<Row>;
 
 /** The options of every style. To keep some in a variable, give `Type` and `Batched` as its `events` and `batch` are. */
 export interface SubscribeOptions<
