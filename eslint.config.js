@@ -8,9 +8,10 @@ const LAYERS = {
   ring: [],
   data: [],
   sql: ['data'],
+  views: ['data', 'sql'],
   delivery: ['data', 'sql'],
   threads: ['ring', 'data'],
-  core: ['ring', 'data', 'sql', 'delivery', 'threads'],
+  core: ['ring', 'data', 'sql', 'views', 'delivery', 'threads'],
   nest: ['core'],
 };
 
@@ -60,7 +61,7 @@ export default tseslint.config(
       ],
     },
   },
-  forbid(['libs/{ring,sql,threads,core}/**'], NO_NEST),
+  forbid(['libs/{ring,sql,views,threads,core}/**'], NO_NEST),
   forbid(['libs/data/**'], NO_NEST, { group: ['node:*'], message: 'libs/data must run in a browser.' }),
   forbid(['libs/delivery/**'], NO_NEST, {
     group: ['node:worker_threads'],

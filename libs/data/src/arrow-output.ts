@@ -65,6 +65,7 @@ function buffersOf({ type, cells }: ArrowColumn): Buffers {
       return { type: new arrow.Int64(), data };
     case 'real':
       return { type: new arrow.Float32(), data };
+    case 'int53':
     case 'double':
       return { type: new arrow.Float64(), data };
     case 'timestamp':

@@ -8,6 +8,7 @@ export type TypeName =
   | 'boolean'
   | 'smallint'
   | 'int'
+  | 'int53'
   | 'bigint'
   | 'real'
   | 'double'
@@ -118,6 +119,14 @@ const TYPES: readonly ColumnType[] = [
     fits: 'typeof $ === "number" && ($ | 0) === $',
     convert: integerOf(32),
   },
+  // What `count` gives: Postgres's bigint, as far as a number holds it exactly. Only a view can have such a column.
+  {
+    name: 'int53',
+    lane: 'float64',
+    expected: 'a safe integer',
+    fits: 'Number.isSafeInteger($)',
+    convert: (value) => (Number.isSafeInteger(value) ? (value as number) : undefined),
+  },
   {
     name: 'bigint',
     lane: 'int64',
@@ -189,7 +198,8 @@ const TYPES: readonly ColumnType[] = [
   },
 ];
 
-export const TYPE_NAMES: readonly string[] = TYPES.map((type) => type.name);
+/** Those that a source can declare. */
+export const TYPE_NAMES: readonly string[] = TYPES.map(({ name }) => name).filter((name) => name !== 'int53');
 
 export function parseColumnType(text: string): ColumnType | undefined {
   const match = /^numeric\((\d{1,4})(?:, ?(\d{1,4}))?\)$/.exec(text);

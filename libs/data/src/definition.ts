@@ -1,7 +1,10 @@
 import type { TypeName } from './column-types.js';
 
 type BaseType =
-  TypeName | `numeric(${number})` | `numeric(${number},${number})` | `numeric(${number}, ${number})`;
+  | Exclude<TypeName, 'int53'>
+  | `numeric(${number})`
+  | `numeric(${number},${number})`
+  | `numeric(${number}, ${number})`;
 
 /** A column's type. With `?` it is nullable. */
 export type ColumnSpec = BaseType | `${BaseType}?`;

@@ -14,6 +14,7 @@ interface Values {
   boolean: boolean;
   smallint: number;
   int: number;
+  int53: number;
   bigint: bigint;
   real: number;
   double: number;

@@ -11,6 +11,10 @@ export function checkInt(value: number): number {
   return value >= -2_147_483_648 && value <= 2_147_483_647 ? value | 0 : outOfRange('int');
 }
 
+export function checkInt53(value: number): number {
+  return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? value + 0 : outOfRange('a count or a sum of integers');
+}
+
 export function checkBigint(value: bigint): bigint {
   return BigInt.asIntN(64, value) === value ? value : outOfRange('bigint');
 }

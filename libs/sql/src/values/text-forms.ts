@@ -2,7 +2,7 @@ import type { Scalar, ValueOf } from '../types.js';
 import { formatBytes, parseBytes } from './bytes.js';
 import { invalidInput } from './failure.js';
 import { formatFloat, parseFloating } from './float.js';
-import { checkBigint, checkInt, checkSmallint, parseInteger } from './integer.js';
+import { checkBigint, checkInt, checkInt53, checkSmallint, parseInteger } from './integer.js';
 import { formatInterval, parseInterval } from './interval.js';
 import { formatJson, parseJson } from './json.js';
 import { parseNumeric } from './numeric.js';
@@ -26,6 +26,7 @@ const TEXT_FORMS: { readonly [T in Scalar]: TextForm<ValueOf<T>> } = {
   boolean: [parseBoolean, String],
   smallint: [(text) => checkSmallint(Number(parseInteger(text, 'smallint'))), String],
   int: [(text) => checkInt(Number(parseInteger(text, 'int'))), String],
+  int53: [(text) => checkInt53(Number(parseInteger(text, 'bigint'))), String],
   bigint: [(text) => checkBigint(parseInteger(text, 'bigint')), String],
   real: [(text) => parseFloating('real', text), (value) => formatFloat('real', value)],
   double: [(text) => parseFloating('double', text), (value) => formatFloat('double', value)],
