@@ -1,0 +1,59 @@
+import { withRoom } from './growth.js';
+
+/** Slots by a time, earliest first. Any of them can leave in O(log n). */
+export class SlotHeap {
+  /** What an entry takes. */
+  static readonly BYTES = 16;
+  private size = 0;
+  private times = new Float64Array(16);
+  private slots = new Int32Array(16);
+  /** By slot: its place in the heap + 1, or 0 if it has none. */
+  private places = new Int32Array(16);
+
+  /** Infinity if there is none. */
+  get firstTime(): number {
+    return this.size > 0 ? this.times[0] : Infinity;
+  }
+
+  get firstSlot(): number {
+    return this.slots[0];
+  }
+
+  /** Adds the slot, or moves it. */
+  set(slot: number, time: number): void {
+    this.places = withRoom(this.places, slot);
+    if (this.places[slot] > 0) return this.settle(this.places[slot] - 1, slot, time);
+    this.times = withRoom(this.times, this.size);
+    this.slots = withRoom(this.slots, this.size);
+    this.settle(this.size++, slot, time);
+  }
+
+  /** The slot must be there. */
+  remove(slot: number): void {
+    const place = this.places[slot] - 1;
+    const last = --this.size;
+    this.places[slot] = 0;
+    if (place < last) this.settle(place, this.slots[last], this.times[last]);
+  }
+
+  /** Moves the hole at `start` up or down to where the entry belongs, and puts it there. */
+  private settle(start: number, slot: number, time: number): void {
+    const { times, slots, places, size } = this;
+    let hole = start;
+    for (;;) {
+      let from = (hole - 1) >> 1;
+      if (hole === 0 || times[from] <= time) {
+        from = 2 * hole + 1;
+        if (from + 1 < size && times[from + 1] < times[from]) from++;
+        if (from >= size || times[from] >= time) break;
+      }
+      times[hole] = times[from];
+      slots[hole] = slots[from];
+      places[slots[hole]] = hole + 1;
+      hole = from;
+    }
+    times[hole] = time;
+    slots[hole] = slot;
+    places[slot] = hole + 1;
+  }
+}
