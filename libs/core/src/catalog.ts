@@ -1,97 +1,43 @@
-import { encodeArrow } from '../../data/src/arrow-output.js';
-import {
-  newEpoch,
-  RingsideError,
-  Schema,
-  suggest,
-  topicName,
-  type SourceDefinition,
-} from '../../data/src/index.js';
-import { Topic, type Logger, type Scheduler } from '../../delivery/src/index.js';
-import type { Feature } from './module-options.js';
-import { Publisher } from './publisher.js';
-import { DEFAULT_SETTINGS, type ResolvedSettings } from './settings.js';
-import { Gate } from './write/gate.js';
-import { LocalDestination, type LocalSequencer } from './write/local.js';
-import { SourceWriter } from './write/source-writer.js';
+import { RingsideError, suggest, topicName, type TopicDefinition } from '../../data/src/index.js';
+import type { Entry } from './entry.js';
+import type { SinkEntry } from './sinks/sink-entry.js';
+import type { SourceEntry } from './source-entry.js';
+import type { ViewEntry } from './views/view-entry.js';
 
-/** One source, with all that the app's thread keeps for it. */
-export class Entry {
-  readonly topic: Topic;
-  readonly destination: LocalDestination;
-  readonly gate: Gate;
-  /** The app's own writer. */
-  readonly source: SourceWriter;
-  /** There while any worker reads the topic. */
-  publishing: Publisher | undefined;
-
-  constructor(
-    schema: Schema,
-    readonly settings: ResolvedSettings,
-    scheduler: Scheduler,
-    sequencer: LocalSequencer,
-    logger: Logger,
-  ) {
-    this.topic = new Topic(
-      schema,
-      settings,
-      { epoch: newEpoch(), sequence: 0 },
-      scheduler,
-      logger,
-      encodeArrow,
-    );
-    this.destination = new LocalDestination(this.topic);
-    this.gate = new Gate(this.destination, sequencer);
-    this.source = new SourceWriter(this.gate, scheduler, false);
-  }
-
-  publisher(): Publisher {
-    return (this.publishing ??= new Publisher(this.topic, () => (this.publishing = undefined)));
-  }
-}
-
-/** The topics of one app, by name. */
+/** The topics of one app, by name. Each comes after those that it reads. */
 export class Catalog {
   private readonly entries = new Map<string, Entry>();
 
-  constructor(
-    private readonly root: Feature,
-    private readonly scheduler: Scheduler,
-    private readonly sequencer: LocalSequencer,
-    private readonly logger: Logger,
-  ) {}
-
   get all(): Entry[] {
     return [...this.entries.values()];
+  }
+
+  get sources(): SourceEntry[] {
+    return this.all.filter(({ kind }) => kind === 'source') as SourceEntry[];
+  }
+
+  get views(): ViewEntry[] {
+    return this.all.filter(({ kind }) => kind === 'view') as ViewEntry[];
+  }
+
+  get sinks(): SinkEntry[] {
+    return this.all.filter(({ kind }) => kind === 'sink') as SinkEntry[];
   }
 
   has(name: string): boolean {
     return this.entries.has(name);
   }
 
-  /** Several modules may list one source, as long as they agree about it. Gives the entry if it is new. */
-  declare(definition: SourceDefinition, feature: Feature): Entry | undefined {
-    const { root } = this;
-    const { name } = definition;
-    const own = { ...feature.settings, ...root.topics.get(name), ...feature.topics.get(name) };
-    const known = this.entries.get(name);
-    if (!known) {
-      const settings = { ...DEFAULT_SETTINGS, ...root.settings, ...own };
-      const entry = new Entry(Schema.of(definition), settings, this.scheduler, this.sequencer, this.logger);
-      this.entries.set(name, entry);
-      return entry;
-    }
-    this.find(definition, feature.owner);
-    const option = (Object.keys(own) as (keyof ResolvedSettings)[]).find(
-      (key) => own[key] !== known.settings[key],
-    );
-    if (option === undefined) return undefined;
-    throw new RingsideError(
-      'INVALID_OPTION',
-      `${feature.owner}: another module lists source "${name}" with a different "${option}". ` +
-        'Set it once, under `topics` in forRoot().',
-      { source: name, option },
-    );
+  get(name: string): Entry | undefined {
+    return this.entries.get(name);
+  }
+
+  add(entry: Entry): void {
+    this.entries.set(entry.name, entry);
+  }
+
+  remove(entry: Entry): void {
+    this.entries.delete(entry.name);
   }
 
   /** `owner` starts the message if there is no such topic. */
@@ -102,13 +48,30 @@ export class Catalog {
       throw new RingsideError(
         'UNKNOWN_TOPIC',
         `${owner}: unknown topic "${name}". ${suggest(name, [...this.entries.keys()])} ` +
-          'A source must be listed in `sources` of forRoot() or forFeature().',
+          'A topic must be listed in `sources`, `views` or `sql` of forRoot() or forFeature(), or made by execute().',
         { topic: name },
       );
     }
-    if (typeof reference === 'string' || entry.topic.schema.matches(reference as SourceDefinition))
-      return entry;
-    const message = `${owner}: source "${name}" is already defined with other columns or another key.`;
-    throw new RingsideError('INVALID_DEFINITION', message, { source: name });
+    if (typeof reference === 'string' || entry.matches(reference as TopicDefinition)) return entry;
+    const { kind } = reference as TopicDefinition;
+    const difference =
+      kind !== entry.kind
+        ? `as a ${entry.kind}`
+        : `with ${kind === 'source' ? 'other columns or another key or watermark' : 'another query or other options'}`;
+    throw new RingsideError(
+      'INVALID_DEFINITION',
+      `${owner}: ${kind} "${name}" is already defined ${difference}.`,
+      {
+        [kind]: name,
+      },
+    );
+  }
+
+  /** For one who wants to write. */
+  findSource(reference: unknown, owner: string): SourceEntry {
+    const entry = this.find(reference, owner);
+    if (entry.kind === 'source') return entry as SourceEntry;
+    const message = `${owner}: "${entry.name}" is a ${entry.kind}, and only a source can be written to.`;
+    throw new RingsideError('READ_ONLY', message, { topic: entry.name });
   }
 }

@@ -1,13 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { RingsideError, topicName, type SourceDefinition } from '../../data/src/index.js';
-import {
-  Registry,
-  Scheduler,
-  type Item,
-  type Logger,
-  type Subscriber,
-  type Topic,
-} from '../../delivery/src/index.js';
+import { RingsideError, topicName, type Row } from '../../data/src/index.js';
+import { Registry, Scheduler, type Item, type Logger, type Subscriber } from '../../delivery/src/index.js';
 import { loadParser } from '../../sql/src/index.js';
 import { Dispatcher } from '../../threads/src/index.js';
 import { Catalog } from './catalog.js';
@@ -17,14 +10,20 @@ import { LocalRunner } from './connectors/local-runner.js';
 import type { Runner } from './connectors/runner.js';
 import { WorkerRunner } from './connectors/worker-runner.js';
 import { StandIn, type Harness } from './harness.js';
-import { SOURCES_RULE, type Feature, type Root } from './module-options.js';
+import { DEFINITION_RULES, type Feature, type Root } from './module-options.js';
 import { DEFAULT_SETTINGS } from './settings.js';
 import { markOf, whenPassed } from './settling.js';
 import { Shutdown } from './shutdown.js';
-import { StartupHold } from './startup-hold.js';
-import { statusOf, topicMetrics, type RingsideMetrics, type RingsideStatus } from './status.js';
+import type { Sink } from './sinks/api.js';
+import { openSink } from './sinks/sink.js';
+import { Builder } from './statements/builder.js';
+import { Declarations } from './statements/declarations.js';
+import { Executor } from './statements/executor.js';
+import { statusOf, topicMetrics, viewMetrics, type RingsideMetrics, type RingsideStatus } from './status.js';
 import { Subscriptions } from './subscriptions.js';
-import { closedSource, LocalSequencer } from './write/local.js';
+import { createRuntime } from './views/create-runtime.js';
+import { Deployer } from './views/deployer.js';
+import { LocalSequencer } from './write/local.js';
 
 /**
  * One app's Ringside, without Nest. Its life is `add` for each module, `prepare`, `holdHandler` for each handler,
@@ -33,16 +32,18 @@ import { closedSource, LocalSequencer } from './write/local.js';
  */
 export class Engine {
   readonly lifecycle = new Lifecycle();
-  readonly catalog: Catalog;
+  readonly catalog = new Catalog();
   readonly registry: Registry;
   readonly subscriptions: Subscriptions;
   readonly dispatcher: Dispatcher;
+  readonly views: Deployer;
+  private readonly declarations: Declarations;
+  private readonly executor: Executor;
   private readonly scheduler: Scheduler;
   private readonly sequencer: LocalSequencer;
   private readonly shutdown: Shutdown;
   private readonly runners: Runner[] = [];
   private readonly unprepared: Feature[] = [];
-  private readonly holds = new Map<Topic, StartupHold>();
   private readonly endedHandlers: { name: string; error: Error }[] = [];
   private stopping?: Promise<void>;
 
@@ -57,13 +58,38 @@ export class Engine {
     readonly logger: Logger,
     private readonly harness: Harness | undefined,
   ) {
-    this.scheduler = new Scheduler(harness);
-    this.sequencer = new LocalSequencer(this.scheduler);
-    this.catalog = new Catalog(root, this.scheduler, this.sequencer, logger);
-    this.registry = new Registry(logger, this.scheduler, harness?.onFailure);
-    this.subscriptions = new Subscriptions(this.catalog, this.registry, this.scheduler);
-    this.dispatcher = new Dispatcher(root.dispatcher, () => this.scheduler.runReady());
-    this.shutdown = new Shutdown(root.shutdownTimeout, this.catalog, this.registry);
+    const { catalog } = this;
+    const scheduler = (this.scheduler = new Scheduler(harness));
+    const sequencer = (this.sequencer = new LocalSequencer(scheduler));
+    const registry = (this.registry = new Registry(logger, scheduler, harness?.onFailure));
+    const dispatcher = (this.dispatcher = new Dispatcher(root.dispatcher, () => scheduler.runReady()));
+    const deployer = (this.views = new Deployer(catalog, scheduler, sequencer, logger, (onDeath) =>
+      createRuntime(
+        { scheduler, dispatcher, dispatcherSettings: root.dispatcher },
+        harness ? 0 : root.workers,
+        logger,
+        onDeath,
+      ),
+    ));
+    const connectorOf = (topic: string): string | undefined =>
+      this.runners.find(
+        ({ sources, inputs, lifecycle }) =>
+          !lifecycle.ended && [...sources, ...inputs].some(({ name }) => name === topic),
+      )?.name;
+    const builder = new Builder({
+      root,
+      catalog,
+      scheduler,
+      sequencer,
+      logger,
+      registry,
+      deployer,
+      connectorOf,
+    });
+    this.declarations = new Declarations(catalog, builder);
+    this.executor = new Executor(catalog, builder, deployer);
+    this.subscriptions = new Subscriptions(catalog, registry, scheduler);
+    this.shutdown = new Shutdown(root.shutdownTimeout, catalog, registry, deployer);
     this.add(root);
   }
 
@@ -72,41 +98,40 @@ export class Engine {
     return this.root.settings.slowSubscriberTimeout ?? DEFAULT_SETTINGS.slowSubscriberTimeout;
   }
 
-  /** Its new sources keep all that is written to them until `handlersBound`. */
+  /** Its new topics keep all that is written to them until `handlersBound`. */
   add(feature: Feature): void {
-    for (const definition of feature.sources) this.declare(definition, feature);
+    this.declarations.add(feature);
     this.unprepared.push(feature);
   }
 
-  /** Resolves the schemas and connectors of the modules added so far. What is wrong with them is thrown here. */
+  /** Resolves the schemas and connectors of the modules added so far, and starts their views. What is wrong with them is thrown here. */
   async prepare(): Promise<void> {
     const features = this.unprepared.splice(0);
-    const described = new Map<Feature, string[]>();
-    for (const feature of features) described.set(feature, await this.describe(feature));
+    for (const feature of features) await this.describe(feature);
+    this.declarations.finish();
     for (const feature of features) {
-      const own = [...feature.sources.map(({ name }) => name), ...(described.get(feature) ?? [])];
       for (const name of feature.topics.keys()) {
         this.catalog.find(name, `${feature.owner}, option "topics"`);
-        if (feature === this.root || own.includes(name)) continue;
-        const message = `${feature.owner}: option "topics" names "${name}", which is not among its own sources.`;
+        if (feature === this.root || this.declarations.lists(feature, name)) continue;
+        const message = `${feature.owner}: option "topics" names "${name}", which is not among its own topics.`;
         throw new RingsideError('INVALID_OPTION', message, { option: 'topics' });
       }
       for (const connector of feature.connectors)
         this.runners.push(this.createRunner(connector, feature.owner));
     }
+    await this.views.deploy();
   }
 
   /** Subscribes a handler, which gets nothing until its `release`. Before `handlersBound` it starts at sequence 0. */
   holdHandler(topics: unknown, options: unknown, name: string, call: (item: Item) => unknown): Subscriber {
     return this.registry.callback(this.subscriptions.planFor(name, topics, options, 'callback'), call, {
-      handler: { name, heldFrom: (topic) => this.holds.get(topic)?.cursor.offset },
+      handler: { name, heldFrom: (topic) => this.catalog.get(topic.name)?.hold?.cursor.offset },
       onGone: (error) => error && this.endedHandlers.push({ name, error }),
     });
   }
 
   handlersBound(): void {
-    for (const hold of this.holds.values()) hold.release();
-    this.holds.clear();
+    for (const entry of this.catalog.all) entry.release();
   }
 
   /** Starts the connectors that have been prepared. */
@@ -133,31 +158,43 @@ export class Engine {
   /** Step 3: delivers the app's last writes, refuses any more, and completes the other subscribers. */
   async close(): Promise<void> {
     await this.shutdown.drain(true);
-    for (const { destination, gate } of this.catalog.all) {
-      destination.closed = true;
-      gate.refuse(closedSource(gate.name), true);
-    }
+    for (const source of this.catalog.sources) source.close('the app has closed.');
+    const closing = this.views.close();
     this.handlersBound();
     this.registry.close();
     this.lifecycle.moveTo('stopped');
+    await closing;
   }
 
   async settled(): Promise<void> {
-    const { harness, scheduler } = this;
-    const entries = this.catalog.all;
-    await Promise.all([this.dispatcher.caughtUp(), ...entries.map(({ gate }) => gate.flushedInTime())]);
-    const marks = entries.map(({ topic }) => markOf(topic));
+    const { harness, scheduler, catalog } = this;
+    await Promise.all([
+      this.dispatcher.caughtUp(),
+      ...catalog.sources.map(({ gate }) => gate.flushedInTime()),
+    ]);
+    await this.views.caughtUp('time out');
+    const marks = catalog.all.map(({ topic }) => markOf(topic));
     // Subscribers must have been woken before they can say what they wait for, and reports follow in tasks of their own.
     await scheduler.flushed();
     await Promise.all(marks.map((mark) => whenPassed(mark, mark.topic.settings.slowSubscriberTimeout)));
     await scheduler.flushed();
     // A test wants to see what its handlers have written, too.
-    if (harness && marks.some(({ topic, offset }) => topic.log.offset > offset)) return this.settled();
+    if (harness && (!this.views.idle || marks.some(({ topic, offset }) => topic.log.offset > offset)))
+      return this.settled();
     harness?.throwFailures();
   }
 
+  async execute(sql: unknown): Promise<Row[]> {
+    if (this.lifecycle.ended) throw new RingsideError('CLOSED', 'execute(): the app has closed.');
+    return this.executor.execute(sql);
+  }
+
+  sink(name: unknown, options: unknown): Sink {
+    return openSink(name, options, this);
+  }
+
   send(source: unknown, message: unknown): void {
-    const entry = this.catalog.find(source, 'send()');
+    const entry = this.catalog.findSource(source, 'send()');
     const runners = this.runners.filter((runner) => runner.sources.includes(entry));
     const live = runners.filter((runner) => !runner.lifecycle.ended);
     if (live.length === 0) {
@@ -170,32 +207,26 @@ export class Engine {
   }
 
   status(): RingsideStatus {
-    return statusOf(this.lifecycle, this.catalog.all, this.runners, [...this.endedHandlers]);
+    return statusOf(this.lifecycle, this.catalog, this.runners, [...this.endedHandlers]);
   }
 
   metrics(): RingsideMetrics {
-    return { dispatcher: this.dispatcher.metrics(), topics: this.catalog.all.map(topicMetrics) };
+    const { dispatcher, catalog } = this;
+    const views = catalog.views.map((view) => viewMetrics(view, this.views.lagOf(view)));
+    return { dispatcher: dispatcher.metrics(), topics: catalog.all.map(topicMetrics), views };
   }
 
-  private declare(definition: SourceDefinition, feature: Feature): void {
-    const entry = this.catalog.declare(definition, feature);
-    if (entry) this.holds.set(entry.topic, new StartupHold(entry.topic));
-  }
-
-  private async describe(feature: Feature): Promise<string[]> {
-    const names: string[] = [];
+  private async describe(feature: Feature): Promise<void> {
     for (const connector of feature.connectors) {
       if (!('describe' in connector)) continue;
-      const definitions = SOURCES_RULE(await connector.describe?.(), (reason) => {
+      const definitions = DEFINITION_RULES.sources(await connector.describe?.(), (reason) => {
         throw new RingsideError(
           'INVALID_DEFINITION',
           `${feature.owner}: what a connector's describe() gives ${reason}`,
         );
       });
-      for (const definition of definitions) this.declare(definition, feature);
-      names.push(...definitions.map(({ name }) => name));
+      this.declarations.addSources(definitions, feature);
     }
-    return names;
   }
 
   private createRunner(connector: AnyConnector, owner: string): Runner {
@@ -208,7 +239,9 @@ export class Engine {
         `${owner}: connector "${name}" must list one source or more, each once.`,
       );
     }
-    const sources = references.map((source) => this.catalog.find(source, `${owner}, connector "${name}"`));
+    const sources = references.map((source) =>
+      this.catalog.findSource(source, `${owner}, connector "${name}"`),
+    );
     const { logger, catalog, sequencer, dispatcher } = this;
     if (this.harness) {
       const standIn = new StandIn(name, sources, logger);

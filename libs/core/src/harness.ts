@@ -2,8 +2,8 @@ import { performance } from 'node:perf_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { duration, RingsideError } from '../../data/src/index.js';
 import type { Clock, Registry, Subscriber } from '../../delivery/src/index.js';
-import type { Entry } from './catalog.js';
 import { Runner } from './connectors/runner.js';
+import type { SourceEntry } from './source-entry.js';
 
 /** How long, in real milliseconds, advancing the clock waits for a call. One that takes longer may be meant to hang. */
 const PATIENCE = 250;
@@ -71,7 +71,7 @@ export class Harness implements Clock {
       throw new AggregateError(failures, `${failureCount} calls failed. The first: ${failures[0].message}`);
   }
 
-  messagesTo(source: Entry): unknown[] {
+  messagesTo(source: SourceEntry): unknown[] {
     return this.standIns
       .filter(({ sources }) => sources.includes(source))
       .flatMap(({ messages }) => messages);

@@ -12,8 +12,11 @@ export {
   type Duration,
   type EventType,
   type InputOf,
+  type Row,
   type RowOf,
   type SourceDefinition,
+  type SourceRef,
+  type TopicDefinition,
   type TopicRef,
 } from '../../data/src/index.js';
 export {
@@ -30,17 +33,22 @@ export {
   type SubscribeOptions,
   type Subscription,
 } from '../../delivery/src/index.js';
+export { sourceNamesIn } from '../../sql/src/index.js';
 export type { DispatcherMetrics } from '../../threads/src/index.js';
 export { Engine } from './engine.js';
 export { Harness } from './harness.js';
 export * from './module-options.js';
+export type { Sink, SinkOptions, SinkSubscribeOptions } from './sinks/api.js';
 export type { TopicSettings } from './settings.js';
 export type { ComponentState } from './component.js';
 export type {
   ConnectorStatus,
   RingsideMetrics,
   RingsideStatus,
+  SinkStatus,
   SourceStatus,
   TopicMetrics,
+  ViewMetrics,
+  ViewStatus,
 } from './status.js';
 export { Source } from './write/source.js';

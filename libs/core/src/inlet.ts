@@ -15,7 +15,7 @@ export class Inlet<Target extends { readonly topic: Topic }> {
     link: Link,
     targets: readonly { readonly topic: Target; readonly layout: Layout }[],
     private readonly dispatcher: Dispatcher,
-    strategy: WaitStrategy,
+    strategy: () => WaitStrategy,
     onCommit: (commit: Commit<Target>) => void,
   ) {
     this.reader = new LinkReader(link, targets, (commit) => {

@@ -1,12 +1,16 @@
 import {
   accepting,
   duration,
+  integer,
   isDefinition,
+  label,
   listOf,
   parseOptions,
   record,
   type Duration,
+  type Rule,
   type SourceDefinition,
+  type ViewDefinition,
 } from '../../data/src/index.js';
 import type { DispatcherSettings } from '../../threads/src/index.js';
 import { isConnector, type AnyConnector } from './connectors/connector.js';
@@ -21,12 +25,17 @@ import {
 
 export interface RingsideFeatureOptions extends TopicSettings {
   readonly sources?: readonly SourceDefinition[];
+  readonly views?: readonly ViewDefinition[];
+  /** CREATE SOURCE, CREATE MATERIALIZED VIEW and CREATE SINK statements: one script, or several. */
+  readonly sql?: string | readonly string[];
   readonly connectors?: readonly AnyConnector[];
   /** Settings of single topics, by name. */
   readonly topics?: Readonly<Record<string, TopicSettings>>;
 }
 
 export interface RingsideOptions extends RingsideFeatureOptions {
+  /** Threads for views, started on demand. Default: one fewer than the cores, from 1 to 4. With 0 they run inline. */
+  readonly workers?: number;
   readonly dispatcher?: DispatcherOptions;
   /** How long closing may take to stop connectors and deliver what is waiting. Default 10 s. */
   readonly shutdownTimeout?: Duration;
@@ -36,23 +45,45 @@ export interface RingsideOptions extends RingsideFeatureOptions {
 export interface Feature {
   readonly owner: string;
   readonly sources: readonly SourceDefinition[];
+  readonly views: readonly ViewDefinition[];
+  readonly sql: readonly string[];
   readonly connectors: readonly AnyConnector[];
   readonly settings: SettingsLayer;
   readonly topics: ReadonlyMap<string, SettingsLayer>;
 }
 
 export interface Root extends Feature {
+  readonly workers: number | undefined;
   readonly dispatcher: DispatcherSettings;
   readonly shutdownTimeout: number;
 }
 
-export const SOURCES_RULE = listOf(
-  accepting<SourceDefinition>('a list of defineSource() results', isDefinition),
-);
+/** Each has a cursor in the rings of its sources. */
+const MAX_WORKERS = 64;
+
+const scripts: Rule<string[]> = (value, refuse) => listOf(label)([value].flat(), refuse);
+const workers: Rule<number> = (value, refuse) =>
+  integer(0)(value, refuse) <= MAX_WORKERS ? (value as number) : refuse(`must be at most ${MAX_WORKERS}.`);
+
+export const DEFINITION_RULES = {
+  sources: listOf(
+    accepting<SourceDefinition>(
+      'a list of defineSource() results',
+      (value) => isDefinition(value) && value.kind === 'source',
+    ),
+  ),
+  views: listOf(
+    accepting<ViewDefinition>(
+      'a list of defineView() results',
+      (value) => isDefinition(value) && value.kind === 'view',
+    ),
+  ),
+  sql: scripts,
+};
 
 const FEATURE_RULES = {
   ...TOPIC_RULES,
-  sources: SOURCES_RULE,
+  ...DEFINITION_RULES,
   connectors: listOf(
     accepting<AnyConnector>('a list of workerSource() results or { sources, run } objects', isConnector),
   ),
@@ -62,6 +93,8 @@ const FEATURE_RULES = {
 export function parseFeature(owner: string, options: unknown): Feature {
   const {
     sources = [],
+    views = [],
+    sql = [],
     connectors = [],
     topics = {},
     ...settings
@@ -69,18 +102,20 @@ export function parseFeature(owner: string, options: unknown): Feature {
   const layers = Object.entries(topics).map(
     ([name, layer]) => [name, parseOptions(`${owner}, topic "${name}"`, layer, TOPIC_RULES)] as const,
   );
-  return { owner, sources, connectors, settings, topics: new Map(layers) };
+  return { owner, sources, views, sql, connectors, settings, topics: new Map(layers) };
 }
 
 export function parseRoot(owner: string, options: unknown): Root {
-  const rules = { ...FEATURE_RULES, dispatcher: record, shutdownTimeout: duration };
+  const rules = { ...FEATURE_RULES, workers, dispatcher: record, shutdownTimeout: duration };
   const {
+    workers: count,
     dispatcher,
     shutdownTimeout = DEFAULT_SHUTDOWN_TIMEOUT,
     ...feature
   } = parseOptions(owner, options, rules);
   return {
     ...parseFeature(owner, feature),
+    workers: count,
     dispatcher: resolveDispatcher(owner, dispatcher),
     shutdownTimeout,
   };

@@ -1,6 +1,6 @@
 // `nestjs-ringside/core`: what definitions and connectors need. It loads neither Nest nor Arrow, so a worker's
 // module can import it. Every name here is also exported by `nestjs-ringside`.
-export { defineSource, json, RingsideError } from '../../data/src/index.js';
+export { defineSource, defineView, json, RingsideError } from '../../data/src/index.js';
 export type {
   Change,
   ChangeBatch,
@@ -17,6 +17,7 @@ export type {
   SnapshotRow,
   SourceDefinition,
   Update,
+  ViewDefinition,
 } from '../../data/src/index.js';
 export type {
   CallbackOptions,

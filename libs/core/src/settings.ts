@@ -18,7 +18,7 @@ export interface TopicSettings {
   readonly capacity?: number;
   /** The same bound in bytes. Default 64 MiB. */
   readonly maxBytes?: number;
-  /** The size of a keyed source's table at which pushes are refused. Default 1 GiB. */
+  /** The size of a keyed source's table at which pushes are refused, and of a view's state at which it stops. Default 1 GiB. */
   readonly maxStateBytes?: number;
   /** How long a write waits for a subscriber that makes no progress. Default 5 s. */
   readonly slowSubscriberTimeout?: Duration;

@@ -3,6 +3,7 @@ import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promi
 import { ChannelSubscriber, type Feed, type Registry, type Subscriber } from '../../delivery/src/index.js';
 import type { Catalog } from './catalog.js';
 import type { Runner } from './connectors/runner.js';
+import type { Deployer } from './views/deployer.js';
 
 /** A channel may have been abandoned, so closing waits only so long for it to take its next item. */
 const CHANNEL_PATIENCE = 1000;
@@ -19,6 +20,7 @@ export class Shutdown {
     private left: number,
     private readonly catalog: Catalog,
     private readonly registry: Registry,
+    private readonly views: Deployer,
   ) {
     this.reserve = left / 10;
   }
@@ -28,11 +30,15 @@ export class Shutdown {
     for (let running = runners; running.length > 0;) {
       const fed = (runner: Runner): boolean =>
         running.some(
-          (other) => other !== runner && other.sources.some((source) => runner.inputs.includes(source)),
+          (other) =>
+            other !== runner &&
+            other.sources.some((source) => source.family().some((topic) => runner.inputs.includes(topic))),
         );
       const upstream = running.every(fed) ? running : running.filter((runner) => !fed(runner));
       const inputs = upstream.flatMap((runner) => runner.inputs);
-      await this.until(() => inputs.every((input) => !input.publishing?.draining), this.left / 2);
+      let derived = inputs.every(({ kind }) => kind === 'source');
+      if (!derived) void this.views.caughtUp().then(() => (derived = true));
+      await this.until(() => derived && inputs.every((input) => !input.publishing?.draining), this.left / 2);
       // Half, so that a connector that ignores its signal leaves time to deliver what it wrote.
       await this.spend(() => Promise.all(upstream.map((runner) => runner.stop(this.left / 2))));
       running = running.filter((runner) => !upstream.includes(runner));
@@ -49,19 +55,21 @@ export class Shutdown {
     for (let round = 1; ; round++) {
       const before = this.left;
       const marks = await this.drainOnce(limit);
-      const quiet = this.catalog.all.every(
-        ({ gate, topic }) => gate.waiting === 0 && topic.log.offset === marks?.get(topic.feed),
-      );
+      const quiet =
+        this.views.idle &&
+        this.catalog.sources.every(({ gate }) => gate.waiting === 0) &&
+        this.catalog.all.every(({ topic }) => topic.log.offset === marks?.get(topic.feed));
       limit = Math.min(limit - (before - this.left), last ? Infinity : this.reserve);
       if (quiet || limit <= 0 || (!last && round === EARLY_ROUNDS)) return;
     }
   }
 
   private async drainOnce(limit: number): Promise<ReadonlyMap<Feed, number> | undefined> {
-    const entries = this.catalog.all;
+    const { catalog, views } = this;
     let marks: Map<Feed, number> | undefined;
-    void Promise.all(entries.map(({ gate }) => gate.flushed())).then(() => {
-      marks = new Map(entries.map(({ topic }) => [topic.feed, topic.log.offset]));
+    void Promise.all(catalog.sources.map(({ gate }) => gate.flushed())).then(async () => {
+      await views.caughtUp('hurry');
+      marks = new Map(catalog.all.map(({ topic }) => [topic.feed, topic.log.offset]));
     });
     const owes = (subscriber: Subscriber): boolean =>
       subscriber.inbox.cursors.some((cursor) => subscriber.owes(cursor, marks?.get(cursor.feed) ?? 0));

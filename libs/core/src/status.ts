@@ -1,8 +1,11 @@
 import { performance } from 'node:perf_hooks';
 import type { DispatcherMetrics } from '../../threads/src/index.js';
-import type { Entry } from './catalog.js';
+import type { Catalog } from './catalog.js';
 import { combine, type ComponentState, type Lifecycle } from './component.js';
 import type { Runner } from './connectors/runner.js';
+import type { Entry } from './entry.js';
+import { SourceEntry } from './source-entry.js';
+import type { ViewEntry } from './views/view-entry.js';
 
 export interface SourceStatus {
   readonly name: string;
@@ -13,6 +16,25 @@ export interface SourceStatus {
   /** `'spsc'` with up to one consumer, `'broadcast'` with more. */
   readonly mode: 'spsc' | 'broadcast';
   /** The subscriber that has kept the source full, without progress, for `slowSubscriberTimeout`. */
+  readonly stalledBy?: string;
+}
+
+export interface ViewStatus {
+  readonly name: string;
+  readonly state: ComponentState;
+  /** Why it has stopped, in state `error`. */
+  readonly error?: Error;
+  readonly mode: 'spsc' | 'broadcast';
+  /** The number of its worker. It has none before it starts or after it stops. */
+  readonly thread?: number | 'inline';
+  /** It has missed changes, so its rows may differ from its query's. */
+  readonly incomplete: boolean;
+  readonly stalledBy?: string;
+}
+
+export interface SinkStatus {
+  readonly name: string;
+  readonly mode: 'spsc' | 'broadcast';
   readonly stalledBy?: string;
 }
 
@@ -27,9 +49,11 @@ export interface ConnectorStatus {
 
 export interface RingsideStatus {
   readonly state: ComponentState;
-  /** No source is in error or stalled, and no handler has ended in error. */
+  /** No source, view or sink is in error or stalled, and no handler has ended in error. */
   readonly healthy: boolean;
   readonly sources: readonly SourceStatus[];
+  readonly views: readonly ViewStatus[];
+  readonly sinks: readonly SinkStatus[];
   readonly connectors: readonly ConnectorStatus[];
   /** The decorated methods that `onFailure: 'stop'` or `'disconnect'` has ended. */
   readonly endedHandlers: readonly { readonly name: string; readonly error: Error }[];
@@ -46,51 +70,85 @@ export interface TopicMetrics {
   readonly stateBytes: number;
 }
 
+/** Totals since the view was created. */
+export interface ViewMetrics {
+  readonly name: string;
+  /** Its operators' state and its table, as `maxStateBytes` counts them. */
+  readonly stateBytes: number;
+  readonly lateRows: number;
+  /** Rows left out because an expression failed on them, and the last such failure. */
+  readonly failedRows: number;
+  readonly lastFailure?: string;
+  /** Changes of its sources that `backpressure: 'drop'` skipped. */
+  readonly missed: number;
+  /** Changes that wait for it, or for another view of the same sources. */
+  readonly lag: number;
+}
+
 export interface RingsideMetrics {
   readonly dispatcher: DispatcherMetrics;
   readonly topics: readonly TopicMetrics[];
+  readonly views: readonly ViewMetrics[];
 }
 
-function sourceStatus(entry: Entry, app: Lifecycle, runners: readonly Runner[]): SourceStatus {
-  const { name, feed, settings } = entry.topic;
-  const own = runners.filter((runner) => runner.sources.includes(entry)).map((runner) => runner.lifecycle);
+function flowOf({ name, mode, topic: { feed, settings } }: Entry): SinkStatus {
   const stall = feed.stall();
   const stalled = stall && performance.now() - stall.since >= settings.slowSubscriberTimeout;
-  return {
-    name,
-    ...combine(own.length > 0 ? own : [app]),
-    mode: feed.size > 1 ? 'broadcast' : 'spsc',
-    stalledBy: stalled ? stall.cursor.reader.name : undefined,
-  };
+  return { name, mode, stalledBy: stalled ? stall.cursor.reader.name : undefined };
+}
+
+export function threadOf({ thread }: ViewEntry): ViewStatus['thread'] {
+  return thread === 0 ? 'inline' : thread;
 }
 
 export function statusOf(
   app: Lifecycle,
-  entries: readonly Entry[],
+  catalog: Catalog,
   runners: readonly Runner[],
   endedHandlers: RingsideStatus['endedHandlers'],
 ): RingsideStatus {
-  const sources = entries.map((entry) => sourceStatus(entry, app, runners));
+  const sources = catalog.sources.map((entry) => {
+    const own = runners.filter((runner) => runner.sources.includes(entry)).map((runner) => runner.lifecycle);
+    return { ...flowOf(entry), ...combine(own.length > 0 ? own : [app]) };
+  });
+  const views = catalog.views.map((view) => {
+    return {
+      ...flowOf(view),
+      ...combine([view.lifecycle]),
+      thread: threadOf(view),
+      incomplete: view.incomplete,
+    };
+  });
+  const sinks = catalog.sinks.map(flowOf);
   return {
     state: app.state,
     endedHandlers,
     healthy:
       endedHandlers.length === 0 &&
-      sources.every(({ state, stalledBy }) => state !== 'error' && stalledBy === undefined),
+      [...sources, ...views].every(({ state }) => state !== 'error') &&
+      [...sources, ...views, ...sinks].every(({ stalledBy }) => stalledBy === undefined),
     sources,
+    views,
+    sinks,
     connectors: runners.map(({ name, sources: fed, lifecycle: { state, error }, offset }) => {
       return { name, sources: fed.map(({ topic }) => topic.name), state, error, offset };
     }),
   };
 }
 
-export function topicMetrics({ topic, gate }: Entry): TopicMetrics {
+export function topicMetrics(entry: Entry): TopicMetrics {
+  const { topic } = entry;
   return {
     name: topic.name,
     sequence: topic.log.sequence,
     subscribers: topic.feed.size,
-    waitingWrites: gate.waiting,
+    waitingWrites: entry instanceof SourceEntry ? entry.gate.waiting : 0,
     rows: topic.tableRows,
     stateBytes: topic.tableBytes,
   };
+}
+
+export function viewMetrics({ name, gauges }: ViewEntry, lag: number): ViewMetrics {
+  const { stateBytes, lateRows, failedRows, lastFailure, missed } = gauges;
+  return { name, stateBytes, lateRows, failedRows, lastFailure, missed, lag };
 }

@@ -48,8 +48,12 @@ export class Subscriptions {
     return this.planner.plan({ topics, options, owner }, style);
   }
 
-  channel(plan: Plan): ChannelSubscriber {
-    return this.asStream(this.registry.channel(plan));
+  get closed(): boolean {
+    return this.registry.closed;
+  }
+
+  channel(...opening: Parameters<Registry['channel']>): ChannelSubscriber {
+    return this.asStream(this.registry.channel(...opening));
   }
 
   /** `end` is called however the subscription ends, with the error if one ended it. */

@@ -25,7 +25,8 @@ export function unknownColumn(schema: Schema, place: { row?: number; column: str
 }
 
 /** The stored form of a value: `null` for NULL, and an error if the column cannot take it. */
-export function toCell(schema: Schema, column: Column, value: unknown, row: number): Cell {
+export function toCell(schema: Schema, column: Column, given: unknown, row: number): Cell {
+  const value = given === undefined ? column.fallback?.() : given;
   const absent = value === null || value === undefined;
   if (absent && column.nullable) return null;
   const cell = absent ? undefined : column.type.convert(value);

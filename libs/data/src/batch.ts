@@ -1,5 +1,5 @@
 import type { RecordBatch } from 'apache-arrow';
-import { changeType, type ChangeBuilder, type Run } from './change.js';
+import { typeInRun, type ChangeBuilder, type Run } from './change.js';
 import type { Lane, Layout } from './chunk.js';
 import { parseColumnType, type ColumnType } from './column-types.js';
 import { RingsideError } from './errors.js';
@@ -96,6 +96,21 @@ export class Batch implements AnyBatch {
     batch.#entries = undefined;
   }
 
+  static arrowOf(batch: Batch, wanted: readonly Column[], typeColumn: string | undefined): RecordBatch {
+    const columns: ArrowColumn[] = wanted.map(({ name, type, nullable, lane, nullLane }) => ({
+      name,
+      type,
+      nullable,
+      cells: batch.#gather(lane),
+      nulls: nullLane > 0 ? (batch.#gather(nullLane) as Uint8Array) : undefined,
+    }));
+    if (typeColumn !== undefined) {
+      const cells = batch.#map((_chunk, at, run) => typeInRun(run, at));
+      columns.push({ name: typeColumn, type: parseColumnType('text') as ColumnType, nullable: false, cells });
+    }
+    return (batch.#source.encodeArrow as ArrowEncoder)(columns, columns[0].cells.length);
+  }
+
   get position(): string {
     return this.#source.changes.positionAfter(this.#end);
   }
@@ -126,24 +141,12 @@ export class Batch implements AnyBatch {
   toArrow(options?: { readonly typeColumn?: string }): RecordBatch {
     const { schema } = this.#source.changes;
     const { typeColumn } = parseOptions('toArrow()', options, { typeColumn: label });
-    const columns: ArrowColumn[] = schema.columns.map(({ name, type, nullable, lane, nullLane }) => ({
-      name,
-      type,
-      nullable,
-      cells: this.#gather(lane),
-      nulls: nullLane > 0 ? (this.#gather(nullLane) as Uint8Array) : undefined,
-    }));
-    if (typeColumn !== undefined) {
-      if (schema.column(typeColumn)) {
-        throw new RingsideError(
-          'INVALID_OPTION',
-          `toArrow(): topic "${schema.name}" has a column "${typeColumn}".`,
-        );
-      }
-      const cells = this.#map((chunk, at, run) => (run.snapshot ? 'snapshot' : changeType(chunk[0][at])));
-      columns.push({ name: typeColumn, type: parseColumnType('text') as ColumnType, nullable: false, cells });
-    }
-    return (this.#source.encodeArrow as ArrowEncoder)(columns, columns[0].cells.length);
+    if (typeColumn === undefined || !schema.column(typeColumn))
+      return Batch.arrowOf(this, schema.columns, typeColumn);
+    throw new RingsideError(
+      'INVALID_OPTION',
+      `toArrow(): topic "${schema.name}" has a column "${typeColumn}".`,
+    );
   }
 
   #valid(): readonly (Run | Signal)[] {

@@ -1,7 +1,7 @@
-import { KIND_MASK, INSERT, UPDATE, type Chunk } from './chunk.js';
+import { DELETE, KIND_MASK, INSERT, UPDATE, type Chunk } from './chunk.js';
 import { compile } from './compile.js';
 import type { Change } from './events.js';
-import { rowKeyReader } from './keys.js';
+import { keyIsInRow, rowKeyReader, storedKeyText } from './keys.js';
 import { formatPosition, type Point } from './position.js';
 import { compileRowClass, compileRowDecoder, rowCode, type Row, type RowDecoder } from './row-decoder.js';
 import type { Schema } from './schema.js';
@@ -31,6 +31,12 @@ export function sliceRun(run: Run, start: number, end: number, snapshot = run.sn
 export function changeType(kind: number): 'insert' | 'update' | 'delete' {
   const masked = kind & KIND_MASK;
   return masked === INSERT ? 'insert' : masked === UPDATE ? 'update' : 'delete';
+}
+
+/** A silent commit can take rows out of a view, and those who were given them must hear of it. */
+export function typeInRun({ chunk, snapshot }: Run, at: number): Change['type'] {
+  const kind = chunk[0][at];
+  return snapshot && (kind & KIND_MASK) !== DELETE ? 'snapshot' : changeType(kind);
 }
 
 /** A reader's place in a run. A callback may change any of it, as when it pauses its own subscription. */
@@ -67,6 +73,22 @@ export function changeLoopCode(setup: string, call: string): string {
 interface Origin {
   keyOf(row: Row, sequence: number): string;
   positionAfter(point: Point): string;
+}
+
+/** The origin of one change whose row does not show its key. */
+class KnownKey implements Origin {
+  constructor(
+    private readonly key: string,
+    private readonly origin: Origin,
+  ) {}
+
+  keyOf(): string {
+    return this.key;
+  }
+
+  positionAfter(point: Point): string {
+    return this.origin.positionAfter(point);
+  }
 }
 
 class RowChange {
@@ -112,8 +134,9 @@ Object.freeze(RowChange.prototype);
 /** Builds the change objects of one topic. Each call gives new objects that share nothing mutable. */
 export class ChangeBuilder implements Origin {
   readonly topic: string;
-  private readonly rowKey: ((row: Row) => string) | undefined;
+  private readonly hiddenKey: ((chunk: Chunk, at: number) => string) | undefined;
   // Compiled on first use, so that a quiet topic costs little.
+  private rowKey?: (row: Row) => string;
   private rowClass?: unknown;
   private rowDecoder?: RowDecoder;
   private beforeDecoder?: RowDecoder;
@@ -123,7 +146,7 @@ export class ChangeBuilder implements Origin {
     readonly epoch: string,
   ) {
     this.topic = schema.name;
-    this.rowKey = schema.keyed ? rowKeyReader(schema) : undefined;
+    this.hiddenKey = keyIsInRow(schema) ? undefined : storedKeyText(schema);
   }
 
   get decodeRow(): RowDecoder {
@@ -143,10 +166,11 @@ export class ChangeBuilder implements Origin {
    * and then leaves out the objects that it does not keep, so a private copy for each subscriber is often free.
    */
   compileLoop(): ChangeLoop {
-    const { topic, Row, schema } = this;
+    const { topic, Row, schema, hiddenKey } = this;
+    const origin = hiddenKey ? 'new KnownKey(hiddenKey(chunk, at), origin)' : 'origin';
     const row = (shift: number): string => rowCode(schema, (n) => `lane${n + shift}`);
     const change = (type: string): string =>
-      `new RowChange(${type}, topic, before + at, timestamp, ${row(0)}, origin)`;
+      `new RowChange(${type}, topic, before + at, timestamp, ${row(0)}, ${origin})`;
     const call = schema.keyed
       ? `const kind = lane0[at] & ${KIND_MASK};
         if (kind === ${UPDATE}) {
@@ -157,11 +181,11 @@ export class ChangeBuilder implements Origin {
       : `result = callback(${change('"insert"')});`;
     const lanes = schema.changes.lanes.map((_, n) => `lane${n} = chunk[${n}]`).join(', ');
     const setup = `const { chunk, timestamp } = run, ${lanes};`;
-    return compile({ RowChange, Row, topic, origin: this }, changeLoopCode(setup, call));
+    return compile({ RowChange, KnownKey, hiddenKey, Row, topic, origin: this }, changeLoopCode(setup, call));
   }
 
   keyOf(row: Row, sequence: number): string {
-    return this.rowKey ? this.rowKey(row) : String(sequence);
+    return this.schema.keyed ? (this.rowKey ??= rowKeyReader(this.schema))(row) : String(sequence);
   }
 
   positionAfter(point: Point): string {
@@ -174,7 +198,8 @@ export class ChangeBuilder implements Origin {
 
   liveIn(chunk: Chunk, at: number, sequence: number, timestamp: number, origin: Origin = this): Change {
     const type = changeType(chunk[0][at]);
-    const change = new RowChange(type, this.topic, sequence, timestamp, this.decodeRow(chunk, at), origin);
+    const row = this.decodeRow(chunk, at);
+    const change = new RowChange(type, this.topic, sequence, timestamp, row, this.withKey(origin, chunk, at));
     if (type === 'update') change.before = this.decodeBefore(chunk, at);
     return change as Change;
   }
@@ -189,9 +214,22 @@ export class ChangeBuilder implements Origin {
     if (run.ordinal === undefined)
       return new RowChange('snapshot', topic, run.sequence + nth + 1, run.timestamp, row, origin) as Change;
     const ordinal = run.ordinal + nth;
-    return new RowChange('snapshot', topic, run.sequence, run.timestamp, row, {
-      keyOf: this.rowKey ?? (() => `loaded-${ordinal}`),
+    const unnumbered: Origin = {
+      keyOf: (own) => (this.schema.keyed ? this.keyOf(own, 0) : `loaded-${ordinal}`),
       positionAfter: () => origin.positionAfter('snapshot'),
-    }) as Change;
+    };
+    const type = typeInRun(run, at);
+    return new RowChange(
+      type,
+      topic,
+      run.sequence,
+      run.timestamp,
+      row,
+      this.withKey(unnumbered, run.chunk, at),
+    ) as Change;
+  }
+
+  private withKey(origin: Origin, chunk: Chunk, at: number): Origin {
+    return this.hiddenKey ? new KnownKey(this.hiddenKey(chunk, at), origin) : origin;
   }
 }

@@ -1,4 +1,5 @@
 import type { TypeName } from './column-types.js';
+import type { Duration } from './options.js';
 
 type BaseType =
   | Exclude<TypeName, 'int53'>
@@ -50,6 +51,15 @@ type Input<C> = Flat<
   }
 >;
 
+/** After each commit, the watermark is the greatest value of `column` so far, less `delay`. */
+export interface WatermarkOptions<Column extends string = string> {
+  readonly column: Column;
+  /** How far out of order rows may come. Default 0. */
+  readonly delay?: Duration;
+  /** After so long without a row, windows close by the clock. Default: they wait for the next row. */
+  readonly idleTimeout?: Duration;
+}
+
 /** A source's name and schema. It is plain, frozen data, so that any app or thread can share it. */
 export interface SourceDefinition<
   C extends Columns = Columns,
@@ -61,16 +71,46 @@ export interface SourceDefinition<
   readonly columns: C;
   /** Empty for an append-only source. */
   readonly key: readonly Key[];
+  readonly watermark?: WatermarkOptions;
 }
 
+export interface ViewOptions<C extends Columns = Columns> {
+  /** One SELECT. It may end in `EMIT ON UPDATE` or `EMIT ON WINDOW CLOSE`. */
+  readonly sql: string;
+  /** Types the rows. It is checked against the query at boot. */
+  readonly columns?: C;
+  /** Removes a window from the result once the watermark is this far past its end. */
+  readonly retention?: Duration;
+  /** `false` starts a view that is made while the app runs empty, rather than from its inputs' current rows. */
+  readonly bootstrap?: boolean;
+  /**
+   * What happens when the view is `capacity` changes behind: its sources wait (the default), it skips changes, or it
+   * stops. After either of the last two its status says that it is `incomplete`.
+   */
+  readonly backpressure?: 'block' | 'drop' | 'detach';
+}
+
+/** A view's name and query, as plain, frozen data. */
+export interface ViewDefinition<
+  C extends Columns = Columns,
+  Name extends string = string,
+> extends ViewOptions<C> {
+  readonly kind: 'view';
+  readonly name: Name;
+}
+
+export type TopicDefinition = SourceDefinition | ViewDefinition;
 /** A definition or a name. */
-export type TopicRef = SourceDefinition | string;
+export type TopicRef = TopicDefinition | string;
+export type SourceRef = SourceDefinition | string;
 
 type Untyped = Record<string, unknown>;
 
+export type RowWith<C> = string extends keyof C ? Untyped : Row<C>;
+
 /** A row as subscribers get it. */
 export type RowOf<T> =
-  T extends SourceDefinition<infer C> ? (string extends keyof C ? Untyped : Row<C>) : Untyped;
+  T extends SourceDefinition<infer C> ? RowWith<C> : T extends ViewDefinition<infer C> ? RowWith<C> : Untyped;
 /** A row as writes take it. */
 export type InputOf<T> =
   T extends SourceDefinition<infer C> ? (string extends keyof C ? object : Input<C>) : object;

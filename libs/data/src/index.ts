@@ -18,6 +18,7 @@ export * from './position.js';
 export * from './row-decoder.js';
 export * from './row-encoder.js';
 export * from './schema.js';
+export * from './schema-spec.js';
 export * from './stager.js';
 export * from './suggest.js';
 export * from './time.js';

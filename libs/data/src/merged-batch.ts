@@ -55,13 +55,12 @@ export class MergedBatch implements AnyBatch {
   toArrow(options?: { readonly typeColumn?: string }): RecordBatch {
     const [first] = this.#sources;
     const { schema } = first.changes;
-    const columnsOf = ({ changes }: BatchSource): string => JSON.stringify(changes.schema.definition.columns);
-    const other = this.#sources.find((source) => columnsOf(source) !== columnsOf(first));
+    const other = this.#sources.find(({ changes }) => changes.schema.signature !== schema.signature);
     if (other) {
       const message = `toArrow(): topics "${schema.name}" and "${other.changes.topic}" have different columns. Subscribe to each alone.`;
       throw new RingsideError('INVALID_OPTION', message);
     }
-    return new Batch(first, ownEntries(schema.rows, this.#entries), this.length, 0).toArrow(options);
+    return new Batch(first, ownEntries(schema.visibleRows, this.#entries), this.length, 0).toArrow(options);
   }
 
   #map<T>(readerOf: (source: BatchSource) => (chunk: Run['chunk'], at: number) => T): T[] {

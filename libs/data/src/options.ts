@@ -95,21 +95,27 @@ const UNITS: readonly [RegExp, number][] = [
   [/^(m|mins?|minutes?)$/, 60_000],
   [/^(h|hours?)$/, 3_600_000],
   [/^(d|days?)$/, 86_400_000],
+  [/^(w|weeks?)$/, 604_800_000],
 ];
 /** Node fires a longer timer at once. */
 const MAX_DURATION = 2 ** 31 - 1;
 
-export const duration: Rule<number> = (value, refuse) => {
-  let ms = typeof value === 'number' ? value : NaN;
-  const match =
-    typeof value === 'string' && /^(\d{1,15}(?:\.\d{1,15})?) ?([a-z]+)$/.exec(value.trim().toLowerCase());
-  if (match) ms = Number(match[1]) * (UNITS.find(([unit]) => unit.test(match[2]))?.[1] ?? NaN);
-  return ms >= 0 && ms <= MAX_DURATION
-    ? ms
-    : refuse(
-        `must be milliseconds or text such as "5s" or "1 minute", up to 24 days, not ${preview(value)}.`,
-      );
-};
+function lengthOfTime(most: number, inWords: string): Rule<number> {
+  return (value, refuse) => {
+    let ms = typeof value === 'number' ? value : NaN;
+    const match =
+      typeof value === 'string' && /^(\d{1,15}(?:\.\d{1,15})?) ?([a-z]+)$/.exec(value.trim().toLowerCase());
+    if (match) ms = Number(match[1]) * (UNITS.find(([unit]) => unit.test(match[2]))?.[1] ?? NaN);
+    if (ms >= 0 && ms <= most) return ms;
+    return refuse(
+      `must be milliseconds or text such as "5s" or "1 minute", up to ${inWords}, not ${preview(value)}.`,
+    );
+  };
+}
+
+export const duration = lengthOfTime(MAX_DURATION, '24 days');
+/** A length of event time, which no timer has to wait out. */
+export const span = lengthOfTime(36_500 * 86_400_000, '36,500 days');
 
 export const period: Rule<number> = (value, refuse) =>
   duration(value, refuse) || refuse('must be longer than 0.');

@@ -1,9 +1,6 @@
 import { Layout, type LaneType } from './chunk.js';
-import { parseColumnType, TYPE_NAMES, type ColumnType } from './column-types.js';
-import type { Columns, SourceDefinition } from './definition.js';
-import { preview, RingsideError } from './errors.js';
-import { MAX_COLUMNS } from './limits.js';
-import { label, listOf, parseOptions, record } from './options.js';
+import type { ColumnType } from './column-types.js';
+import { sourceSpec, typeOfSpec, type ColumnDeclaration, type SchemaSpec } from './schema-spec.js';
 import { suggest } from './suggest.js';
 
 export interface Column {
@@ -13,29 +10,24 @@ export interface Column {
   readonly lane: number;
   /** The lane of NULL flags, or 0 if the column needs none. */
   readonly nullLane: number;
+  /** Gives the value for a write that has none. */
+  readonly fallback: (() => unknown) | undefined;
 }
 
-const RULES = { columns: record, key: listOf(label) };
-
-export function isDefinition(value: unknown): value is SourceDefinition {
-  return (value as Partial<SourceDefinition> | null | undefined)?.kind === 'source';
+function fallbackOf({ default: given }: ColumnDeclaration, now: () => number): Column['fallback'] {
+  if (given === 'now') return now;
+  if (given === 'uuid') return () => crypto.randomUUID();
+  return given && (() => given.value);
 }
 
-/** The name in a definition, or the name itself. */
-export function topicName(topic: unknown, owner: string): string {
-  if (typeof topic === 'string') return topic;
-  if (isDefinition(topic)) return topic.name;
-  const hint = topic === undefined ? ' A circular import can leave a definition undefined.' : '';
-  throw new RingsideError(
-    'UNKNOWN_TOPIC',
-    `${owner}: a topic is a name or the result of defineSource(), not ${preview(topic)}.${hint}`,
-  );
-}
-
-/** A checked definition, and where its columns lie in a chunk. */
+/** A topic's columns, and where they lie in a chunk. */
 export class Schema {
-  readonly definition: SourceDefinition;
+  readonly name: string;
+  readonly spec: SchemaSpec;
+  /** Those that users see. */
   readonly columns: readonly Column[];
+  /** Those and a view's hidden ones. */
+  readonly stored: readonly Column[];
   readonly key: readonly Column[];
   readonly keyed: boolean;
   /** Chunks of rows: what is written, and what a table holds. */
@@ -46,40 +38,39 @@ export class Schema {
   readonly width: number;
   private readonly byName: ReadonlyMap<string, Column>;
 
-  static of({ name, columns, key }: SourceDefinition): Schema {
-    return new Schema(name, { columns, key });
-  }
-
-  constructor(
-    readonly name: string,
-    options: unknown,
-  ) {
-    if (typeof name !== 'string' || !/^[\w.-]{1,200}$/.test(name)) {
-      throw new RingsideError(
-        'INVALID_DEFINITION',
-        `A topic's name is 1 to 200 letters, digits, "_", "." or "-", not ${preview(name)}.`,
-      );
-    }
-    const { columns = {}, key = [] } = parseOptions(`Source "${name}"`, options, RULES, 'INVALID_DEFINITION');
-    const specs = Object.entries(columns);
-    if (specs.length === 0) this.refuse('it needs at least one column.');
-    if (specs.length > MAX_COLUMNS) {
-      throw new RingsideError('LIMIT_EXCEEDED', `Source "${name}": it may have at most 1,600 columns.`);
-    }
+  /** `now` is the clock of `DEFAULT now()`. */
+  constructor(given: SchemaSpec | string, clock?: object) {
+    const spec = typeof given === 'string' ? sourceSpec(given, clock) : given;
+    const now = typeof clock === 'function' ? (clock as () => number) : Date.now;
+    this.spec = spec;
     const lanes: LaneType[] = ['uint8'];
-    this.columns = specs.map(([column, spec]) => this.place(column, spec, lanes));
+    this.name = spec.name;
+    this.stored = spec.columns.map((column) => {
+      const { type, nullable } = typeOfSpec(column.type);
+      const lane = lanes.push(type.lane) - 1;
+      const nullLane = nullable && type.lane !== 'object' ? lanes.push('uint8') - 1 : 0;
+      return { name: column.name, type, nullable, lane, nullLane, fallback: fallbackOf(column, now) };
+    });
+    this.columns = this.stored.slice(0, spec.visible);
     this.byName = new Map(this.columns.map((column) => [column.name, column]));
-    this.key = key.map((column, index) => this.keyColumn(column, key.indexOf(column) < index));
-    this.keyed = key.length > 0;
+    this.key = spec.key?.map((index) => this.stored[index]) ?? [];
+    this.keyed = spec.key !== undefined;
     this.width = lanes.length - 1;
     this.rows = new Layout(lanes);
     this.changes = this.keyed ? new Layout([...lanes, ...lanes.slice(1)]) : this.rows;
-    this.definition = Object.freeze({
-      kind: 'source',
-      name,
-      columns: Object.freeze({ ...columns }) as Columns,
-      key: Object.freeze(key),
-    });
+  }
+
+  /** As `rows`, without the hidden columns. */
+  get visibleRows(): Layout {
+    const hidden = this.stored.at(this.columns.length);
+    return hidden ? new Layout(this.rows.lanes.slice(0, hidden.lane)) : this.rows;
+  }
+
+  /** The visible columns, as text that is equal for equal ones. */
+  get signature(): string {
+    return JSON.stringify(
+      this.spec.columns.slice(0, this.spec.visible).map(({ name, type }) => [name, type]),
+    );
   }
 
   column(name: string): Column | undefined {
@@ -88,37 +79,5 @@ export class Schema {
 
   suggestColumn(name: string): string {
     return suggest(name, [...this.byName.keys()]);
-  }
-
-  matches({ columns, key }: SourceDefinition): boolean {
-    return JSON.stringify([columns, key]) === JSON.stringify([this.definition.columns, this.definition.key]);
-  }
-
-  private place(name: string, spec: unknown, lanes: LaneType[]): Column {
-    const text = typeof spec === 'string' ? spec : '';
-    const nullable = text.endsWith('?');
-    const type = parseColumnType(nullable ? text.slice(0, -1) : text);
-    if (!type) {
-      const hint = text.startsWith('numeric(')
-        ? 'numeric(p,s) needs 1 ≤ p ≤ 1000 and 0 ≤ s ≤ p.'
-        : `The types are ${TYPE_NAMES.join(', ')}. ${suggest(text, TYPE_NAMES)}`;
-      this.refuse(`column "${name}" has the unknown type ${preview(spec)}. ${hint}`);
-    }
-    const lane = lanes.push(type.lane) - 1;
-    const nullLane = nullable && type.lane !== 'object' ? lanes.push('uint8') - 1 : 0;
-    return { name, type, nullable, lane, nullLane };
-  }
-
-  private keyColumn(name: string, repeated: boolean): Column {
-    const column = this.column(name);
-    if (!column) this.refuse(`its key names the unknown column "${name}". ${this.suggestColumn(name)}`);
-    if (repeated) this.refuse(`its key names column "${name}" twice.`);
-    if (column.nullable) this.refuse(`key column "${name}" cannot be nullable.`);
-    if (column.type.name === 'json') this.refuse(`key column "${name}" cannot be json.`);
-    return column;
-  }
-
-  private refuse(reason: string): never {
-    throw new RingsideError('INVALID_DEFINITION', `Source "${this.name}": ${reason}`, { source: this.name });
   }
 }

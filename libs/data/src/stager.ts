@@ -59,7 +59,10 @@ export class Stager {
     const { schema } = this;
     if (!schema.keyed)
       throw badWrite(schema, {}, 'it is append-only, so it has nothing to delete. Give it a key.');
-    this.keyEncoder ??= compileRowEncoder(schema, schema.key);
+    this.keyEncoder ??= compileRowEncoder(
+      schema,
+      schema.key.map((column) => ({ ...column, fallback: undefined })),
+    );
     return this.stage(Array.isArray(input) ? input : [input], this.keyEncoder, DELETE);
   }
 
@@ -73,7 +76,7 @@ export class Stager {
     let borrowed = false;
     for (const column of schema.columns) {
       const values = arrays.get(column);
-      if (!values && !column.nullable) {
+      if (!values && !column.nullable && !column.fallback) {
         throw badWrite(
           schema,
           { column: column.name },

@@ -110,7 +110,7 @@ export interface SubscribeOptions<
   readonly signal?: AbortSignal;
   /** Gets what a callback throws, with the item, and hears of whatever is not delivered. Default: it is logged. */
   readonly onError?: (error: Error, item?: Failed<Row, Batched>) => unknown;
-  /** Called when the app's close ends the subscription. Not called on `cancel()`. */
+  /** Called when the app's close, or a DROP of the topic, ends the subscription. Not called on `cancel()`. */
   readonly onComplete?: () => unknown;
 }
 

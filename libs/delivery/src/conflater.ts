@@ -160,7 +160,8 @@ export class Conflater implements Stock {
   /** Gives the key's net change, out of the line, or nothing if that is none. */
   private foldRow(chunk: Chunk, before: Chunk, at: number, loaded: boolean): Net | undefined {
     const { keyAt, copyRow, copyBefore, same } = this.operations;
-    const kind = loaded ? INSERT : chunk[0][at] & KIND_MASK;
+    const written = chunk[0][at] & KIND_MASK;
+    const kind = loaded && written !== DELETE ? INSERT : written;
     const key = keyAt(chunk, at);
     let net = this.index.shardOf(key).get(key);
     // Each change sends its key to the back of the line, where a busy key would stay for ever. So one that has waited

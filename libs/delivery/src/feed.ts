@@ -4,6 +4,7 @@ import type { Filter } from '../../sql/src/index.js';
 import { ChangeLoops } from './change-loops.js';
 import { Cursor, type Reader, type Start } from './cursor.js';
 import { EVERY_ROW } from './filtered-feed.js';
+import type { Follower } from './follower.js';
 import { CARRIED, CHANGES, EVENT_BITS } from './interest.js';
 import { LagWarnings } from './lag-warnings.js';
 import type { Log } from './log.js';
@@ -43,6 +44,9 @@ export class Feed implements Task {
   /** How many cursors it has, with a filter or without. */
   size = 0;
   readonly unfiltered = new Set<Cursor>();
+  followers: readonly Follower[] = [];
+  /** The feed whose writers wait for this one's subscribers too. */
+  upstream: Feed | undefined = undefined;
   /** There while any cursor has a filter. */
   router: Router | undefined = undefined;
   readonly changes: ChangeBuilder;
@@ -126,12 +130,29 @@ export class Feed implements Task {
     this.moved();
   }
 
+  /** Gives the function that ends it. */
+  follow(follower: Follower): () => void {
+    this.keepLoan();
+    this.followers = [...this.followers, follower];
+    this.narrowed();
+    return () => {
+      this.followers = this.followers.filter((other) => other !== follower);
+      this.moved();
+    };
+  }
+
+  /** Says that there may be less room than was last found. */
+  private narrowed(): void {
+    this.sequenceLimit = 0;
+    this.upstream?.narrowed();
+    this.moved();
+  }
+
   /** Takes note of a cursor that is new, or whose bounds have changed. */
   watchOver(cursor: Cursor): void {
     if (cursor.trail.filtered) this.router?.watchOver(cursor.trail, cursor);
     else this.reviewAt = Math.min(this.reviewAt, this.log.sequence + cursor.headroom);
-    this.sequenceLimit = 0;
-    this.moved();
+    this.narrowed();
   }
 
   /** Has `watcher` called, outside of any write, after the log grows or a cursor moves. */
@@ -225,6 +246,12 @@ export class Feed implements Task {
       bytes = Math.min(bytes, settings.maxBytes / 2) - unrouted.bytes;
     }
     this.unfiltered.forEach(measure);
+    for (const follower of this.followers) {
+      const left = follower.room?.();
+      if (!left) continue;
+      rows = Math.min(rows, left.rows);
+      bytes = Math.min(bytes, left.bytes);
+    }
     this.sequenceLimit = this.log.sequence + rows;
     this.byteLimit = this.log.bytes + bytes;
     const last = this.lastStall;
@@ -236,7 +263,7 @@ export class Feed implements Task {
 
   stall(): Stall | undefined {
     this.room();
-    return this.lastStall;
+    return this.lastStall ?? this.followers.map((follower) => follower.stall?.()).find((stall) => stall);
   }
 
   /** A writer is never turned away for changes that no filter has looked at. */

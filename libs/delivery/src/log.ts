@@ -66,6 +66,10 @@ export class Log implements Trail {
     return this;
   }
 
+  get head(): Segment {
+    return this.segments[0];
+  }
+
   /** What lies before this offset has been let go. */
   get firstOffset(): number {
     return this.segments[0].offset;

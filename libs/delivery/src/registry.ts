@@ -25,11 +25,11 @@ const NO_PARTICULARS: Particulars = Object.freeze({});
 
 /** Makes the subscriptions of one thread, and knows them until they are cancelled. */
 export class Registry implements Host {
+  closed = false;
   private readonly subscribers = new Map<number, Subscriber>();
   private readonly groups = new Set<string>();
   private lastId = 0;
   private hurried = false;
-  private closed = false;
 
   constructor(
     readonly logger: Logger,
@@ -41,8 +41,12 @@ export class Registry implements Host {
     return this.subscribers.size;
   }
 
-  channel(plan: Plan, opening: Opening = {}): ChannelSubscriber {
-    return this.add(new ChannelSubscriber(this.setUp(plan, opening)));
+  channel(
+    plan: Plan,
+    opening: Opening = {},
+    create = (setup: SubscriberSetup) => new ChannelSubscriber(setup),
+  ): ChannelSubscriber {
+    return this.add(create(this.setUp(plan, opening)));
   }
 
   callback(plan: Plan, callback: (item: Item) => unknown, opening: Opening = {}): Subscriber {

@@ -6,7 +6,14 @@ import type { Logger } from './settings.js';
 /** Losses that go to the log are added up over this long, since there may be one for each change. */
 const QUIET = 10_000;
 /** The stack of these shows only our own code. */
-const NOTICES: readonly ErrorCode[] = ['LAGGED', 'UNDELIVERED', 'DISCONNECTED', 'STOPPED', 'TIMEOUT'];
+const NOTICES: readonly ErrorCode[] = [
+  'LAGGED',
+  'UNDELIVERED',
+  'DISCONNECTED',
+  'SINK_FULL',
+  'STOPPED',
+  'TIMEOUT',
+];
 
 interface Losses {
   missed: number;

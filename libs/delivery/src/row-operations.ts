@@ -14,8 +14,8 @@ function sameBytes(a: Uint8Array | null, b: Uint8Array | null): boolean {
   return a === null || b === null ? a === b : Buffer.compare(a, b) === 0;
 }
 
-function compileRowComparer({ columns }: Schema): RowComparer {
-  const tests = columns.flatMap(({ type, lane, nullLane }) => {
+function compileRowComparer({ stored }: Schema): RowComparer {
+  const tests = stored.flatMap(({ type, lane, nullLane }) => {
     const [a, b] = [`a[${lane}][i]`, `b[${lane}][j]`];
     const same = type.name === 'bytes' ? `sameBytes(${a}, ${b})` : `Object.is(${a}, ${b})`;
     return nullLane > 0 ? [same, `a[${nullLane}][i] === b[${nullLane}][j]`] : [same];

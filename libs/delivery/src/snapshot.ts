@@ -1,4 +1,12 @@
-import { rowsIn, sliceRun, type Point, type Run, type Signal } from '../../data/src/index.js';
+import {
+  rowsIn,
+  sliceRun,
+  type Chunk,
+  type Layout,
+  type Point,
+  type Run,
+  type Signal,
+} from '../../data/src/index.js';
 import type { Stock } from './backlog.js';
 import type { Scheduler } from './scheduler.js';
 import type { Selection } from './selection.js';
@@ -15,6 +23,20 @@ export const NO_SNAPSHOT: Snapshot = { runs: [], rows: 0 };
 
 export function snapshotOf(runs: readonly Run[]): Snapshot {
   return { runs, rows: runs.reduce((sum, run) => sum + rowsIn(run), 0) };
+}
+
+export type RowOrder = (a: Chunk, i: number, b: Chunk, j: number) => number;
+
+/** The same pages of a table, with their rows in order. */
+export function sortRuns(runs: readonly Run[], layout: Layout, order: RowOrder): Run[] {
+  const rows = runs.flatMap(({ chunk, end }) => Array.from({ length: end }, (_, at) => ({ chunk, at })));
+  rows.sort((a, b) => order(a.chunk, a.at, b.chunk, b.at));
+  let next = 0;
+  return runs.map((run) => {
+    const chunk = layout.allocate(run.end);
+    for (let at = 0; at < run.end; at++, next++) layout.copy(rows[next].chunk, rows[next].at, 1, chunk, at);
+    return { ...run, chunk };
+  });
 }
 
 export interface SnapshotFilter {

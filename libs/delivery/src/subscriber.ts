@@ -185,15 +185,20 @@ export abstract class Subscriber implements Subscription, Reader, Task {
     this.close(false);
   }
 
-  /** The app is closing. Says what was not delivered, and ends. */
-  complete(): void {
+  /** Tells its `onError`, if it has one, of something that has been logged once for all. */
+  warn(error: Error): void {
+    if (this.particulars.onError) this.reporter.report(error);
+  }
+
+  /** Says what was not delivered, and ends. `when` completes that sentence. */
+  complete(when = 'the app closed'): void {
     for (const cursor of this.inbox.cursors) cursor.reckon();
     if (this.state === 'cancelled') return;
     const { undelivered, calling, topic } = this;
     const { onComplete } = this.particulars;
     this.end();
     if (undelivered > 0 || calling) {
-      const message = `${undelivered} changes were undelivered when the app closed${calling ? ', and a call was still running' : ''}.`;
+      const message = `${undelivered} changes were undelivered when ${when}${calling ? ', and a call was still running' : ''}.`;
       this.reporter.report(new RingsideError('UNDELIVERED', message, { topic, undelivered }));
     }
     if (onComplete) this.reporter.guard('onComplete', onComplete);
@@ -272,7 +277,7 @@ export abstract class Subscriber implements Subscription, Reader, Task {
   }
 
   /** Ends it with an error that says where to resume. That may be within a write, so the rest waits for a turn. */
-  protected abort(code: 'DISCONNECTED' | 'STOPPED', reason: string): void {
+  protected abort(code: 'DISCONNECTED' | 'SINK_FULL' | 'STOPPED', reason: string): void {
     if (this.state === 'cancelled') return;
     const { inbox, undelivered: missed, resumePosition: position, topic } = this;
     const message = `${reason}, with ${missed} changes undelivered. It stood at position ${position}`;

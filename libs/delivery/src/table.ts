@@ -70,8 +70,26 @@ export class Table {
     const rows = keys.flatMap((key) => this.index.shardOf(key).get(key) ?? []);
     const chunk = this.schema.rows.allocate(rows.length);
     rows.forEach((row, at) => this.copyRow(this.pages[row >> PAGE_BITS], row & (PAGE_ROWS - 1), chunk, at));
+    chunk[0].fill(INSERT);
     const run = { chunk, start: 0, end: rows.length, sequence, timestamp, snapshot: true, ordinal: 0 };
     return rows.length > 0 ? [run] : [];
+  }
+
+  deletesOfAllBut(kept: readonly Rows[]): Rows {
+    const stays = new Uint8Array(this.size);
+    for (const { chunk, start, end } of kept) {
+      for (let at = start; at < end; at++) {
+        const key = this.keyAt(chunk, at);
+        const row = this.index.shardOf(key).get(key);
+        if (row !== undefined) stays[row] = 1;
+      }
+    }
+    const chunk = this.schema.rows.allocate(stays.reduce((sum, flag) => sum - flag, this.size));
+    let end = 0;
+    for (let row = 0; row < this.size; row++)
+      if (!stays[row]) this.copyRow(this.pages[row >> PAGE_BITS], row & (PAGE_ROWS - 1), chunk, end++);
+    chunk[0].fill(DELETE).fill(DELETE | COMMIT_END, -1);
+    return { chunk, start: 0, end, bytes: end * this.schema.rows.rowBytes, borrowed: false };
   }
 
   private put(chunk: Chunk, at: number, log: Log | undefined, time: number): void {
@@ -139,8 +157,10 @@ export class Table {
   private writablePage(row: number): Chunk {
     const page = row >> PAGE_BITS;
     const { rows } = this.schema;
-    if (page === this.pages.length) this.pages.push(rows.allocate(PAGE_ROWS));
-    else if (this.seen[page]) this.pages[page] = rows.slice(this.pages[page], 0, PAGE_ROWS);
+    if (page === this.pages.length) {
+      this.pages.push(rows.allocate(PAGE_ROWS));
+      this.pages[page][0].fill(INSERT);
+    } else if (this.seen[page]) this.pages[page] = rows.slice(this.pages[page], 0, PAGE_ROWS);
     this.seen[page] = false;
     return this.pages[page];
   }

@@ -10,8 +10,9 @@ import type { Filter } from '../../sql/src/index.js';
 import { Feed } from './feed.js';
 import { Log } from './log.js';
 import type { Scheduler } from './scheduler.js';
+import type { Segment } from './segment.js';
 import type { DeliverySettings, Logger } from './settings.js';
-import { snapshotOf, type Snapshot } from './snapshot.js';
+import { snapshotOf, sortRuns, type RowOrder, type Snapshot } from './snapshot.js';
 import { Table } from './table.js';
 
 export interface History {
@@ -22,6 +23,17 @@ export interface History {
 /** The types whose values a filter and a table both take as keys just as they are. */
 const PLAIN_KEYS = ['smallint', 'int', 'bigint', 'text', 'uuid'];
 
+/** The rows that a log has gained since its last segment was `tail`, which then ended at `end` and held `bytes`. */
+function rowsAfter(tail: Segment, end: number, bytes: number): Rows[] {
+  const runs: Rows[] =
+    tail.end > end
+      ? [{ chunk: tail.chunk, start: end, end: tail.end, bytes: tail.bytes - bytes, borrowed: false }]
+      : [];
+  for (let next = tail.next; next; next = next.next)
+    runs.push({ chunk: next.chunk, start: next.start, end: next.end, bytes: next.bytes, borrowed: false });
+  return runs;
+}
+
 /** A topic on the thread that delivers it: its log, its table if it has a key, and its feed. Writes here never wait. */
 export class Topic {
   readonly name: string;
@@ -29,6 +41,10 @@ export class Topic {
   readonly log: Log;
   readonly feed: Feed;
   readonly stager: Stager;
+  /** The order of a keyed topic's snapshots, if they have one. */
+  order: RowOrder | undefined = undefined;
+  /** The topic whose table serves its snapshots. One that mirrors another keeps no table of its own. */
+  original: Topic = this;
   /** Made on first write, so that a quiet topic costs little. */
   private table?: Table;
   /** The last snapshot taken, for as long as anyone reads it. */
@@ -66,33 +82,61 @@ export class Topic {
   /** Checks one row and commits it. An append-only topic's row is encoded straight into the log. */
   writeRow(row: unknown): void {
     if (this.schema.keyed) return this.write(this.stager.row(row), this.scheduler.now());
-    const { log } = this;
+    const { log, feed } = this;
     const at = log.claim();
     const bytes = this.stager.encode(row, 0, at, log.chunk);
     log.publish(1, bytes, this.scheduler.now());
-    this.feed.grew();
+    if (feed.followers.length > 0)
+      this.tell([{ chunk: log.chunk, start: at, end: at + 1, bytes, borrowed: false }], false);
+    feed.grew();
   }
 
   write(rows: Rows, time: number): void {
-    if (this.schema.keyed) this.ownTable.apply(rows, this.log, time);
-    else this.log.append(this.schema.rows, rows, time);
-    this.feed.grew();
+    const { log, feed } = this;
+    const { tail } = log;
+    const { end, bytes } = tail;
+    if (this.schema.keyed) this.ownTable.apply(rows, log, time);
+    else log.append(this.schema.rows, rows, time);
+    if (feed.followers.length > 0) this.tell(rowsAfter(tail, end, bytes), false);
+    feed.grew();
   }
 
   /** A silent write. */
   load(rows: Rows, time: number): void {
-    if (this.schema.keyed) this.ownTable.apply(rows, undefined, time);
-    this.log.append(this.schema.rows, rows, time, 'loaded');
-    this.feed.grew();
+    const { log, feed, schema } = this;
+    const followed = feed.followers.length > 0;
+    // The topic's own log gets the rows as they were written, but followers need the changes that they make.
+    const changes = followed && schema.keyed ? new Log(schema.changes, this.settings) : log;
+    const { tail } = changes;
+    const { end, bytes } = tail;
+    if (schema.keyed) this.ownTable.apply(rows, followed ? changes : undefined, time);
+    log.append(schema.rows, rows, time, 'loaded');
+    if (followed) this.tell(rowsAfter(tail, end, bytes), true);
+    feed.grew();
   }
 
-  /** Appends changes that another thread has already worked out and numbered. */
-  mirror(changes: Rows, time: number): void {
-    this.log.append(this.schema.changes, changes, time);
+  /** The writes that delete each of the table's rows whose key is not among these. */
+  deletesOfAllBut(kept: readonly Rows[]): Rows {
+    return this.ownTable.deletesOfAllBut(kept);
+  }
+
+  /** The table's rows as they are now, for one who starts from them. Later writes do not change them. */
+  currentRows(): Rows[] {
+    const runs = this.table?.snapshot(0, 0) ?? [];
+    const rowBytes = this.tableBytes / this.tableRows;
+    return runs.map(({ chunk, start, end }) => {
+      return { chunk, start, end, bytes: Math.ceil((end - start) * rowBytes), borrowed: false };
+    });
+  }
+
+  /** Appends changes that have been worked out elsewhere: on another thread, or by its `original`. */
+  mirror(changes: Rows, time: number, silent = false): void {
+    this.log.append(this.schema.changes, changes, time, silent ? 'loaded' : 'changes');
     this.feed.grew();
   }
 
   advanceWatermark(time: number): void {
+    if (time > this.log.watermark) for (const follower of this.feed.followers) follower.watermarked(time);
     this.log.appendWatermark(time);
     this.feed.grew();
   }
@@ -103,7 +147,7 @@ export class Topic {
    */
   lend(rows: Rows): boolean {
     const { feed, log } = this;
-    if (this.schema.keyed || feed.size === 0 || feed.router) return false;
+    if (this.schema.keyed || feed.size === 0 || feed.router || feed.followers.length > 0) return false;
     for (const cursor of feed.unfiltered) if (!cursor.reader.borrows || !cursor.caughtUp) return false;
     log.borrow(rows, this.scheduler.now());
     const { offset } = log;
@@ -121,15 +165,25 @@ export class Topic {
     return (this.table ??= new Table(this.feed.rowOperations));
   }
 
+  private tell(changes: readonly Rows[], silent: boolean): void {
+    if (changes.length === 0) return;
+    for (const follower of this.feed.followers) follower.changed(changes, this.log.timestamp, silent);
+  }
+
   private snapshot(filter: Filter | undefined): Snapshot {
-    const { log, table, schema } = this;
-    const byKey = schema.key.length === 1 && PLAIN_KEYS.includes(schema.key[0].type.name);
-    const equality = byKey && filter?.program.equalities.find(({ column }) => column === schema.key[0]);
+    const { log, schema } = this;
+    const { table, order } = this.original;
+    const [key] = schema.key;
+    const byKey = !order && schema.key.length === 1 && PLAIN_KEYS.includes(key.type.name);
+    const equality = byKey && filter?.program.equalities.find(({ column }) => column === key);
     if (table && filter && equality)
       return snapshotOf(table.lookUp(equality.keysOf(filter.args), log.sequence, log.timestamp));
     this.feed.keepLoan();
     let snapshot = this.shared?.offset === log.offset ? this.shared.snapshot.deref() : undefined;
-    snapshot ??= snapshotOf(schema.keyed ? (table?.snapshot(log.sequence, log.timestamp) ?? []) : log.held());
+    if (!snapshot) {
+      const runs = schema.keyed ? (table?.snapshot(log.sequence, log.timestamp) ?? []) : log.held();
+      snapshot = snapshotOf(order ? sortRuns(runs, schema.rows, order) : runs);
+    }
     this.shared = { offset: log.offset, snapshot: new WeakRef(snapshot) };
     return snapshot;
   }

@@ -27,7 +27,9 @@ export function observe(
 
 function ringside(engine: Engine): Untyped<Ringside> {
   return {
-    source: (source: unknown) => engine.catalog.find(source, 'source()').source,
+    source: (source: unknown) => engine.catalog.findSource(source, 'source()').source,
+    sink: (name: unknown, options: unknown) => engine.sink(name, options),
+    execute: (sql: unknown) => engine.execute(sql),
     send: (source: unknown, message: unknown) => engine.send(source, message),
     settled: () => engine.settled(),
     status: () => engine.status(),

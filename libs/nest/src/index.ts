@@ -7,9 +7,15 @@ export type {
   RingsideMetrics,
   RingsideOptions,
   RingsideStatus,
+  Sink,
+  SinkOptions,
+  SinkStatus,
+  SinkSubscribeOptions,
   SourceStatus,
   TopicMetrics,
   TopicSettings,
+  ViewMetrics,
+  ViewStatus,
 } from '../../core/src/index.js';
 export { OnChange, type OnChangeDecorator } from './handlers/on-change.js';
 export { Ringside, SubscriptionDispatcher, SubscriptionRegistry, SubscriptionService } from './providers.js';

@@ -12,7 +12,10 @@ import type {
   RingsideMetrics,
   RingsideStatus,
   RowOf,
+  Sink,
+  SinkOptions,
   Source,
+  SourceRef,
   SubscribeOptions,
   Subscription,
   TopicRef,
@@ -22,13 +25,22 @@ import type {
 // Abstract classes, so that each is both an injection token and a type that shows only what is public.
 
 export abstract class Ringside {
-  abstract source<T extends TopicRef>(source: T): Source<T>;
+  abstract source<T extends SourceRef>(source: T): Source<T>;
 
-  /** Passes a control message to the `onMessage` listeners of the source's connectors. */
-  abstract send(source: TopicRef, message: unknown): void;
+  /** The Arrow face of a topic that CREATE SINK has made. */
+  abstract sink(name: string, options?: SinkOptions): Sink;
 
   /**
-   * Resolves once all that this process wrote before the call has passed through every handler, callback and
+   * Runs CREATE, DROP, SHOW and EXPLAIN statements, and gives the rows of the last. A script that is refused changes
+   * nothing. It resolves once its views are running. Never build one from a user's text.
+   */
+  abstract execute(sql: string): Promise<Record<string, unknown>[]>;
+
+  /** Passes a control message to the `onMessage` listeners of the source's connectors. */
+  abstract send(source: SourceRef, message: unknown): void;
+
+  /**
+   * Resolves once all that this process wrote before the call has passed through every view, handler, callback and
    * Observable. It skips channels and subscribers that are paused or have no demand, and times out as a write does.
    */
   abstract settled(): Promise<void>;
@@ -70,7 +82,7 @@ export abstract class SubscriptionService {
     options?: SubscribeOptions<AnyRowOf<NoInfer<T>>, Type, Batched>,
   ): Observable<ItemOf<T, NoInfer<Type>, NoInfer<Batched>>>;
 
-  /** A keyed topic's rows, or what an append-only topic's log holds, as they are at the call. */
+  /** A keyed topic's rows, or what an append-only topic's log holds, as they are at the call. A view's are in its ORDER BY. */
   abstract snapshot<T extends TopicRef>(
     topic: T,
     options?: FilterOptions<RowOf<NoInfer<T>>>,

@@ -11,17 +11,18 @@ import {
 import { ModulesContainer } from '@nestjs/core';
 import {
   anything,
+  DEFINITION_RULES,
   Engine,
   parseFeature,
   parseOptions,
   parseRoot,
   record,
   RingsideError,
-  SOURCES_RULE,
+  sourceNamesIn,
   type Harness,
   type RingsideFeatureOptions,
   type RingsideOptions,
-  type SourceDefinition,
+  type SourceRef,
 } from '../../core/src/index.js';
 import { FACADES } from './facades.js';
 import { Binder } from './handlers/binder.js';
@@ -31,13 +32,13 @@ import { LocalClient, RingsideClient } from './transport/client.js';
 import { Connection } from './transport/connection.js';
 import { RingsideServer } from './transport/server.js';
 
-/** `sources` stand outside the factory, because their injection tokens must exist before it runs. */
-export interface RingsideAsyncOptions<Options = RingsideOptions> extends ConfigurableModuleAsyncOptions<
-  Omit<Options, 'sources'>,
-  'createRingsideOptions'
-> {
-  readonly sources?: readonly SourceDefinition[];
-}
+type Definitions = Pick<RingsideOptions, 'sources' | 'views' | 'sql'>;
+
+/** Definitions stand outside the factory, because the sources' injection tokens must exist before it runs. */
+export interface RingsideAsyncOptions<Options = RingsideOptions>
+  extends
+    ConfigurableModuleAsyncOptions<Omit<Options, keyof Definitions>, 'createRingsideOptions'>,
+    Definitions {}
 
 const OPTIONS = Symbol.for('ringside.options');
 const FEATURE = Symbol.for('ringside.feature');
@@ -51,17 +52,20 @@ const { ConfigurableModuleClass: OptionsHost } = new ConfigurableModuleBuilder<o
 /** What the plain and the `Async` form of a module come to. */
 interface Registration extends Pick<DynamicModule, 'imports' | 'providers'> {
   readonly owner: string;
-  readonly sources: readonly SourceDefinition[];
+  readonly definitions: Definitions;
 }
 
+const NO_DEFINITIONS = { sources: undefined, views: undefined, sql: undefined };
+
 function plain(owner: string, options: RingsideOptions, parse: typeof parseFeature): Registration {
-  const { sources } = parse(owner, options);
-  return { owner, sources, providers: [{ provide: OPTIONS, useValue: { ...options, sources: undefined } }] };
+  const { sources, views, sql } = parse(owner, options);
+  const providers = [{ provide: OPTIONS, useValue: { ...options, ...NO_DEFINITIONS } }];
+  return { owner, definitions: { sources, views, sql }, providers };
 }
 
 function deferred(owner: string, options: RingsideAsyncOptions): Registration {
-  const { sources = [], ...rest } = parseOptions(owner, options, {
-    sources: SOURCES_RULE,
+  const { sources, views, sql, ...rest } = parseOptions(owner, options, {
+    ...DEFINITION_RULES,
     imports: anything,
     inject: anything,
     provideInjectionTokensFrom: anything,
@@ -73,26 +77,33 @@ function deferred(owner: string, options: RingsideAsyncOptions): Registration {
     throw new RingsideError('INVALID_OPTION', `${owner} needs useFactory, useClass or useExisting.`);
   }
   const { imports, providers } = OptionsHost.registerAsync(options);
-  return { owner, sources, imports, providers };
+  return { owner, definitions: { sources, views, sql }, imports, providers };
 }
 
-function withSources(
-  { owner, sources }: Registration,
+function withDefinitions(
+  { owner, definitions }: Registration,
   options: RingsideOptions | undefined,
 ): RingsideOptions {
   record(options ?? {}, (reason) => {
     throw new RingsideError('INVALID_OPTION', `${owner}: what its factory returns ${reason}`);
   });
-  if (options?.sources === undefined) return { ...options, sources };
-  const message = `${owner}: list "sources" beside the factory, not in what it returns, so that they can be injected.`;
-  throw new RingsideError('INVALID_OPTION', message, { option: 'sources' });
+  const option = (Object.keys(NO_DEFINITIONS) as (keyof Definitions)[]).find(
+    (name) => options?.[name] !== undefined,
+  );
+  if (!option) return { ...options, ...definitions };
+  const message = `${owner}: list "${option}" beside the factory, not in what it returns, so that sources can be injected.`;
+  throw new RingsideError('INVALID_OPTION', message, { option });
 }
 
 /** `engineToken` gives the engine once it has these sources. */
-function sourceProviders({ owner, sources }: Registration, engineToken: symbol): FactoryProvider[] {
+function sourceProviders({ owner, definitions }: Registration, engineToken: symbol): FactoryProvider[] {
+  const sources: SourceRef[] = [
+    ...(definitions.sources ?? []),
+    ...[definitions.sql ?? []].flat().flatMap(sourceNamesIn),
+  ];
   return sources.map((source) => ({
     provide: getSourceToken(source),
-    useFactory: (engine: Engine) => engine.catalog.find(source, owner).source,
+    useFactory: (engine: Engine) => engine.catalog.findSource(source, owner).source,
     inject: [engineToken],
   }));
 }
@@ -103,7 +114,11 @@ function rootModule(registration: Registration): DynamicModule {
     {
       provide: ENGINE,
       useFactory: (options?: RingsideOptions, harness?: Harness) =>
-        Engine.create(parseRoot(owner, withSources(registration, options)), new Logger('Ringside'), harness),
+        Engine.create(
+          parseRoot(owner, withDefinitions(registration, options)),
+          new Logger('Ringside'),
+          harness,
+        ),
       inject: [OPTIONS, { token: HARNESS, optional: true }],
     },
     {
@@ -140,7 +155,7 @@ function featureModule(registration: Registration): DynamicModule {
     provide: FEATURE,
     useFactory(options: RingsideOptions | undefined, engine: Engine | undefined) {
       if (!engine) throw needsRoot(owner);
-      engine.add(parseFeature(owner, withSources(registration, options)));
+      engine.add(parseFeature(owner, withDefinitions(registration, options)));
       return engine;
     },
     inject: [OPTIONS, { token: ENGINE, optional: true }],

@@ -13,7 +13,7 @@ import {
   type RingsideOptions,
   type Source,
   type SubscribeOptions,
-  type TopicRef,
+  type SourceRef,
   type Topics,
 } from '../../core/src/index.js';
 import { RingsideModule } from './ringside.module.js';
@@ -28,11 +28,11 @@ export interface TestClock {
 
 /** What a test drives Ringside with. */
 export abstract class RingsideTesting {
-  /** The time of `throttle`, `maxDelay`, `timeout` and `backoff`. It stands still between calls of `advance`. */
+  /** The time of `now()`, `idleTimeout`, `throttle`, `maxDelay`, `timeout` and `backoff`. It stands still between calls of `advance`. */
   abstract readonly clock: TestClock;
 
   /** For the writes that a connector would make. */
-  abstract source<T extends TopicRef>(source: T): Source<T>;
+  abstract source<T extends SourceRef>(source: T): Source<T>;
 
   /** An array to which each later event is added. */
   abstract collect<
@@ -45,7 +45,7 @@ export abstract class RingsideTesting {
   ): ItemOf<T, NoInfer<Type>, NoInfer<Batched>>[];
 
   /** What the app has passed to `Ringside.send` for this source's connectors. */
-  abstract messages(source: TopicRef): unknown[];
+  abstract messages(source: SourceRef): unknown[];
 
   /**
    * As `Ringside.settled()`, which here also waits for what handlers write in turn, does not wait for the clock, and
@@ -58,7 +58,7 @@ function testing(engine: Engine, harness: Harness): Record<keyof RingsideTesting
   const { catalog, registry, subscriptions } = engine;
   return {
     clock: { now: () => harness.now(), advance: (by: unknown) => harness.advance(by, registry) },
-    source: (source: unknown) => catalog.find(source, 'source()').source,
+    source: (source: unknown) => catalog.findSource(source, 'source()').source,
     collect(topic: unknown, options: unknown) {
       const items: Item[] = [];
       registry.callback(
@@ -67,7 +67,7 @@ function testing(engine: Engine, harness: Harness): Record<keyof RingsideTesting
       );
       return items;
     },
-    messages: (source: unknown) => harness.messagesTo(catalog.find(source, 'messages()')),
+    messages: (source: unknown) => harness.messagesTo(catalog.findSource(source, 'messages()')),
     settled: () => engine.settled(),
   };
 }
@@ -82,7 +82,7 @@ function testing(engine: Engine, harness: Harness): Record<keyof RingsideTesting
 })
 class RingsideHarnessModule {}
 
-/** Import it beside the app's own modules. Their connectors are then not run, and Ringside's clock stands still. */
+/** Import it beside the app's own modules. Their connectors are then not run, views run inline, and Ringside's clock stands still. */
 @Module({ imports: [RingsideHarnessModule] })
 export class RingsideTestingModule {
   /** For a test whose modules do not import `RingsideModule.forRoot()`. */

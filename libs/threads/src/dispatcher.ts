@@ -56,7 +56,7 @@ export function mostEager(strategies: readonly WaitStrategy[]): WaitStrategy {
 /** Drains a thread's incoming links in rotation, and waits for more. It knows no subscriber and waits for none. */
 export class Dispatcher {
   private drains: Drain[] = [];
-  private readonly strategies = new Map<NotificationDataSource, WaitStrategy>();
+  private readonly strategies = new Map<NotificationDataSource, () => WaitStrategy>();
   private strategy: WaitStrategy = 'park';
   private first = 0;
   private turnRequested = false;
@@ -80,18 +80,23 @@ export class Dispatcher {
     private readonly deliver: () => boolean,
   ) {}
 
-  attach(source: NotificationDataSource, strategy: WaitStrategy): void {
+  attach(source: NotificationDataSource, strategy: () => WaitStrategy): void {
     this.drains = [...this.drains, new Drain(source, this.settings, this.counts)];
     this.strategies.set(source, strategy);
-    this.strategy = mostEager([...this.strategies.values()]);
-    this.requestTurn();
+    this.retune();
+  }
+
+  /** Asks each link again how it is to be waited for. */
+  retune(): void {
+    this.strategy = mostEager(Array.from(this.strategies.values(), (strategy) => strategy()));
+    if (this.drains.length > 0) this.requestTurn();
   }
 
   /** Stops reading a link. To lose nothing that its writer committed, await `caughtUp` first. */
   detach(source: NotificationDataSource): void {
     this.drains = this.drains.filter((drain) => drain.source !== source);
     this.strategies.delete(source);
-    this.strategy = mostEager([...this.strategies.values()]);
+    this.retune();
     this.dropped += source.discard();
     source.notifications.close();
     this.releaseWaiters();

@@ -43,10 +43,11 @@ export function allocateRing(
   layout: Layout,
   bounds: { readonly capacity: number; readonly maxBytes: number },
   maxReaders: number,
+  minHeapBytes = 256,
 ): DataRing {
   return allocateDataRing({
     rows: powerOfTwo(4, bounds.capacity, Math.min(RING_ROWS, RING_BYTES / layout.rowBytes)),
-    heapBytes: powerOfTwo(256, layout.objectLanes.length > 0 ? bounds.maxBytes : 1, HEAP_BYTES),
+    heapBytes: powerOfTwo(minHeapBytes, layout.objectLanes.length > 0 ? bounds.maxBytes : 1, HEAP_BYTES),
     laneWidths: layout.lanes.map((type) =>
       type === 'object' ? CELL_BYTES : LANE_ARRAYS[type].BYTES_PER_ELEMENT,
     ),
@@ -54,10 +55,10 @@ export function allocateRing(
   });
 }
 
-export function allocateLink(topics: Link['topics'], doorbell: SharedArrayBuffer): Link {
+export function allocateLink(topics: Link['topics'], doorbell: SharedArrayBuffer, maxRefs = RING_REFS): Link {
   const rows = topics.reduce((sum, { ring }) => sum + ring.rows, 0);
   return {
-    notifications: allocateNotificationRing(powerOfTwo(4, rows, RING_REFS)),
+    notifications: allocateNotificationRing(powerOfTwo(4, rows, maxRefs)),
     slots: Slot.allocate(topics.length),
     doorbell,
     topics,

@@ -24,6 +24,12 @@ export class WorkerHost<Sent, Received> {
     this.worker.postMessage(message);
   }
 
+  /** Whether the thread keeps the process alive, as it does at first. */
+  keepProcessAlive(keep: boolean): void {
+    if (keep) this.worker.ref();
+    else this.worker.unref();
+  }
+
   terminate(): void {
     void this.worker.terminate();
   }

@@ -10,6 +10,7 @@ import {
   type RowOf,
   type EventType,
   type SourceDefinition,
+  type SourceRef,
   type TopicRef,
 } from '../../../data/src/index.js';
 import type { ChangeType, Channel, ItemOf, SubscribeOptions } from '../../../delivery/src/index.js';
@@ -17,9 +18,9 @@ import type { Source } from '../write/source.js';
 
 /** Collects the writes of one commit. Each is checked and copied as it is made. */
 export interface Transaction {
-  push<T extends TopicRef>(source: T, rows: InputOf<T> | readonly InputOf<T>[]): void;
-  delete<T extends TopicRef>(source: T, keys: KeyOf<T> | readonly KeyOf<T>[]): void;
-  advanceWatermark(source: TopicRef, time: number | Date | string): void;
+  push<T extends SourceRef>(source: T, rows: InputOf<T> | readonly InputOf<T>[]): void;
+  delete<T extends SourceRef>(source: T, keys: KeyOf<T> | readonly KeyOf<T>[]): void;
+  advanceWatermark(source: SourceRef, time: number | Date | string): void;
 }
 
 /** What a running connector can do. Its writes wait for room for as long as it takes. */
@@ -31,7 +32,7 @@ export interface ConnectorContext {
   /** One commit across the connector's sources, or nothing if `write` throws. `offset` is its place upstream. */
   readonly transaction: (write: (transaction: Transaction) => unknown, offset?: string) => Promise<void>;
   /** Writes rows that existed before: they fill tables and snapshots, and reach no `from: 'now'` subscriber. */
-  readonly load: <T extends TopicRef>(source: T, rows: readonly InputOf<T>[]) => Promise<void>;
+  readonly load: <T extends SourceRef>(source: T, rows: readonly InputOf<T>[]) => Promise<void>;
   /** Gets the latest offset whose commit every handler and callback has finished with. Some may be passed over. */
   readonly onProcessed: (listener: (offset: string) => unknown) => void;
   /** Gets what the app passes to `Ringside.send`, including what it sent before this call. */
@@ -40,7 +41,7 @@ export interface ConnectorContext {
 
 /** Feeds sources from the app's thread. It starts after every module has, and runs until `run` settles. */
 export interface Connector {
-  readonly sources: readonly TopicRef[];
+  readonly sources: readonly SourceRef[];
   /** A label for logs and status. */
   readonly name?: string;
   /** Defines those of its sources whose columns are only known at boot. */
@@ -59,7 +60,7 @@ export interface WorkerSourceOptions {
 
 /** What `workerSource` gives. */
 export interface WorkerConnector extends WorkerSourceOptions {
-  readonly sources: TopicRef | readonly TopicRef[];
+  readonly sources: SourceRef | readonly SourceRef[];
 }
 
 export type AnyConnector = Connector | WorkerConnector;
@@ -78,8 +79,8 @@ export interface WorkerContext<Data = unknown> extends ConnectorContext {
 }
 
 /** The default export of a worker's module. It gets a source for a topic, and an array of them for an array. */
-export type WorkerModule<T extends TopicRef | readonly TopicRef[] = string, Data = unknown> = (
-  source: T extends TopicRef ? Source<T> : { [N in keyof T]: Source<T[N] & TopicRef> },
+export type WorkerModule<T extends SourceRef | readonly SourceRef[] = string, Data = unknown> = (
+  source: T extends SourceRef ? Source<T> : { [N in keyof T]: Source<T[N] & SourceRef> },
   context: WorkerContext<Data>,
 ) => unknown;
 
@@ -92,8 +93,8 @@ const WORKER_RULES = {
   name: label,
 };
 
-export function sourcesOf({ sources }: AnyConnector): readonly TopicRef[] {
-  return Array.isArray(sources) ? (sources as TopicRef[]) : [sources as TopicRef];
+export function sourcesOf({ sources }: AnyConnector): readonly SourceRef[] {
+  return Array.isArray(sources) ? (sources as SourceRef[]) : [sources as SourceRef];
 }
 
 export function isConnector(value: unknown): boolean {
@@ -103,7 +104,7 @@ export function isConnector(value: unknown): boolean {
 
 /** Runs a module on a thread of its own, to feed one source or several. */
 export function workerSource(
-  sources: TopicRef | readonly TopicRef[],
+  sources: SourceRef | readonly SourceRef[],
   options: WorkerSourceOptions,
 ): WorkerConnector {
   const owner = `workerSource(${[sources]

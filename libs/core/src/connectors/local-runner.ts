@@ -1,5 +1,5 @@
 import type { Logger, Scheduler } from '../../../delivery/src/index.js';
-import type { Entry } from '../catalog.js';
+import type { SourceEntry } from '../source-entry.js';
 import { SourceWriter } from '../write/source-writer.js';
 import type { Connector } from './connector.js';
 import { connectorWrites } from './context.js';
@@ -18,7 +18,7 @@ export class LocalRunner extends Runner {
 
   constructor(
     name: string,
-    sources: readonly Entry[],
+    sources: readonly SourceEntry[],
     logger: Logger,
     private readonly connector: Connector,
     private readonly scheduler: Scheduler,

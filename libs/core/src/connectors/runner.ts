@@ -1,8 +1,9 @@
 import { toError } from '../../../data/src/index.js';
 import type { Logger } from '../../../delivery/src/index.js';
-import type { Entry } from '../catalog.js';
 import { Lifecycle } from '../component.js';
+import type { Entry } from '../entry.js';
 import { markOf, whenPassed, type Mark } from '../settling.js';
+import type { SourceEntry } from '../source-entry.js';
 
 async function atMost(ms: number, promise: Promise<void>): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
@@ -23,7 +24,7 @@ export abstract class Runner {
 
   constructor(
     readonly name: string,
-    readonly sources: readonly Entry[],
+    readonly sources: readonly SourceEntry[],
     protected readonly logger: Logger,
   ) {}
 
@@ -83,12 +84,23 @@ export abstract class Runner {
     if (!this.tracking) void this.track();
   }
 
+  /** Resolves once the handlers of its views and sinks have had all that it has committed. */
+  private async passedDownstream(): Promise<void> {
+    const { sources } = this;
+    await Promise.all(
+      sources.flatMap(({ circuits }) => Array.from(circuits, (circuit) => circuit.caughtUp())),
+    );
+    const derived = sources.flatMap((source) => source.family().slice(1));
+    await Promise.all(derived.map(({ topic }) => whenPassed(markOf(topic))));
+  }
+
   /** Follows one offset at a time, so that a stalled handler makes nothing pile up. */
   private async track(): Promise<void> {
     this.tracking = true;
     for (let next; (next = this.unprocessed);) {
       this.unprocessed = undefined;
       await Promise.all(next.marks.map((mark) => whenPassed(mark)));
+      if (this.sources.some(({ readers }) => readers.size > 0)) await this.passedDownstream();
       if (!this.lifecycle.ended) this.processed(next.offset);
     }
     this.tracking = false;

@@ -11,9 +11,11 @@ import {
   WorkerHost,
   type Dispatcher,
   type DispatcherSettings,
+  type WaitStrategy,
 } from '../../../threads/src/index.js';
-import type { Catalog, Entry } from '../catalog.js';
+import type { Catalog } from '../catalog.js';
 import { Inlet } from '../inlet.js';
+import type { SourceEntry } from '../source-entry.js';
 import directory from '../worker/directory.cjs';
 import type {} from '../worker/entry.js';
 import type { FromWorker, ToWorker, WorkerSetup } from '../worker/protocol.js';
@@ -46,7 +48,7 @@ export class WorkerRunner extends Runner {
 
   constructor(
     name: string,
-    sources: readonly Entry[],
+    sources: readonly SourceEntry[],
     private readonly connector: WorkerConnector,
     private readonly services: WorkerServices,
   ) {
@@ -68,17 +70,18 @@ export class WorkerRunner extends Runner {
       topic: destination,
       layout: topic.schema.rows,
     }));
-    const strategy = mostEager(sources.map(({ settings }) => settings.waitStrategy));
+    const strategy = (): WaitStrategy => mostEager(sources.map(({ waitStrategy }) => waitStrategy));
     const inlet = new Inlet(link, targets, dispatcher, strategy, (commit) => {
       sequencer.commitFromRing(commit);
       if (commit.offset !== undefined) this.committed(commit.offset);
     });
     this.inlet = inlet;
     const setup: WorkerSetup = {
+      role: 'connector',
       owner: this.owner,
       module: this.module,
       data: this.connector.data,
-      sources: sources.map(({ topic, settings }) => ({ definition: topic.schema.definition, settings })),
+      sources: sources.map(({ topic, settings }) => ({ schema: topic.schema.spec, settings })),
       asArray: Array.isArray(this.connector.sources),
       dispatcher: dispatcherSettings,
       link,
@@ -150,9 +153,9 @@ export class WorkerRunner extends Runner {
   private join(id: number, topic: TopicRef): void {
     try {
       const input = this.services.catalog.find(topic, this.owner);
-      const { definition } = input.topic.schema;
+      const schema = input.topic.schema.spec;
       const leave = input.publisher().join((link, history) => {
-        this.host?.post({ type: 'joined', id, link, history, definition, settings: input.settings });
+        this.host?.post({ type: 'joined', id, link, history, schema, settings: input.settings });
       });
       this.inputs.push(input);
       this.leavers.set(id, () => {

@@ -61,9 +61,9 @@ export class Inputs {
     ]);
     if (answer.type === 'refused') throw new RingsideError(answer.code, answer.message);
 
-    const { definition, settings, history, link } = answer;
+    const { schema, settings, history, link } = answer;
     const topic = new Topic(
-      Schema.of(definition),
+      new Schema(schema),
       settings,
       history,
       this.scheduler,
@@ -71,12 +71,18 @@ export class Inputs {
       encodeArrow,
     );
     const target = { topic: { topic }, layout: topic.schema.changes };
-    const inlet = new Inlet(link, [target], this.dispatcher, settings.waitStrategy, ({ parts }) => {
-      for (const part of parts) {
-        if (part.rows) topic.mirror(part.rows, part.timestamp ?? 0);
-        else topic.advanceWatermark(part.watermark);
-      }
-    });
+    const inlet = new Inlet(
+      link,
+      [target],
+      this.dispatcher,
+      () => settings.waitStrategy,
+      ({ parts }) => {
+        for (const part of parts) {
+          if (part.rows) topic.mirror(part.rows, part.timestamp ?? 0);
+          else topic.advanceWatermark(part.watermark);
+        }
+      },
+    );
     const leave = (): void => {
       inlet.close();
       this.post({ type: 'leave', id });

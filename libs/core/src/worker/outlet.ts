@@ -89,8 +89,8 @@ export class Outlet implements Sequencer<LinkDestination> {
   ) {
     this.doorbell = new Doorbell(link.doorbell);
     const notifications = new NotificationWriter(link.notifications);
-    this.destinations = sources.map(({ definition, settings }, id) => {
-      const schema = Schema.of(definition);
+    this.destinations = sources.map(({ schema: spec, settings }, id) => {
+      const schema = new Schema(spec);
       const slot = new Slot(link.slots, id);
       const writer = new LinkWriter(
         new DataRingWriter(link.topics[id].ring),

@@ -1,14 +1,15 @@
-import type { ErrorCode, SourceDefinition, TopicRef } from '../../../data/src/index.js';
+import type { ErrorCode, SchemaSpec, TopicRef } from '../../../data/src/index.js';
 import type { History } from '../../../delivery/src/index.js';
 import type { DispatcherSettings, Link } from '../../../threads/src/index.js';
 import type { ResolvedSettings } from '../settings.js';
 
 export interface TopicSetup {
-  readonly definition: SourceDefinition;
+  readonly schema: SchemaSpec;
   readonly settings: ResolvedSettings;
 }
 
 export interface WorkerSetup {
+  readonly role: 'connector';
   /** Starts error messages. */
   readonly owner: string;
   readonly module: string;

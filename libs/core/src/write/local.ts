@@ -1,4 +1,4 @@
-import { RingsideError, type Commit, type Stager } from '../../../data/src/index.js';
+import type { Commit, Stager } from '../../../data/src/index.js';
 import type { DeliverySettings, Scheduler, Stall, Topic } from '../../../delivery/src/index.js';
 import { stateFull, type Destination, type Sequencer } from './destination.js';
 
@@ -6,7 +6,8 @@ import { stateFull, type Destination, type Sequencer } from './destination.js';
 export class LocalDestination implements Destination {
   readonly stager: Stager;
   readonly settings: DeliverySettings;
-  closed = false;
+  /** There once it takes no more writes. */
+  refusal: (() => Error) | undefined = undefined;
 
   constructor(readonly topic: Topic) {
     this.stager = topic.stager;
@@ -15,7 +16,7 @@ export class LocalDestination implements Destination {
 
   tryRow(row: unknown): boolean {
     const { topic } = this;
-    if (this.closed || topic.stateIsFull || !topic.feed.hasRoom()) {
+    if (this.refusal || topic.stateIsFull || !topic.feed.hasRoom()) {
       this.stager.row(row);
       this.assertOpen(true);
       return false;
@@ -35,7 +36,7 @@ export class LocalDestination implements Destination {
   }
 
   assertOpen(adds: boolean): void {
-    if (this.closed) throw closedSource(this.topic.name);
+    if (this.refusal) throw this.refusal();
     if (adds && this.topic.stateIsFull) throw stateFull(this.topic.name, this.settings.maxStateBytes);
   }
 
@@ -52,19 +53,18 @@ export class LocalDestination implements Destination {
   }
 }
 
-export function closedSource(source: string): RingsideError {
-  return new RingsideError('CLOSED', `Source "${source}": the app has closed. Nothing was written.`, {
-    source,
-  });
-}
-
 /** Orders commits by their arrival on the app's thread, and numbers their changes there. */
 export class LocalSequencer implements Sequencer<LocalDestination> {
+  /** While it makes a commit of several parts, a number that no other has. Else 0. */
+  transaction = 0;
+  private transactions = 0;
+
   constructor(private readonly scheduler: Scheduler) {}
 
   commit({ parts, silent }: Commit<LocalDestination>): undefined {
     const time = this.scheduler.now();
     const starts = parts.length > 1 ? new Map<Topic, number>() : undefined;
+    if (starts) this.transaction = ++this.transactions;
     for (const part of parts) {
       const { topic } = part.topic;
       if (!part.rows) topic.advanceWatermark(part.watermark);
@@ -76,6 +76,7 @@ export class LocalSequencer implements Sequencer<LocalDestination> {
         topic.write(part.rows, time);
       }
     }
+    this.transaction = 0;
   }
 
   /** As `commit`, for the dispatcher: being outside any write, it may deliver rows from where they lie in a ring. */

@@ -1,5 +1,5 @@
 import type { RecordBatch, Table } from 'apache-arrow';
-import type { ColumnsOf, InputOf, KeyOf, TopicRef } from '../../../data/src/index.js';
+import type { ColumnsOf, InputOf, KeyOf, SourceRef } from '../../../data/src/index.js';
 
 export interface WriteOptions {
   /**
@@ -14,7 +14,7 @@ export interface WriteOptions {
  * caller may reuse what it passed. A promise waits while there is no room, and resolves once the commit is made.
  * Calls that are not awaited keep their order. Handlers never run inside a write, and never fail it.
  */
-export abstract class Source<T extends TopicRef = string> {
+export abstract class Source<T extends SourceRef = string> {
   abstract readonly name: string;
 
   /** On a keyed source it inserts or replaces by key, and an identical row changes nothing. */

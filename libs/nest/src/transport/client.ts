@@ -14,6 +14,7 @@ import {
   type EventType,
   type SourceDefinition,
   type SubscribeOptions,
+  type TopicDefinition,
 } from '../../../core/src/index.js';
 import { observe } from '../facades.js';
 import type { Connection } from './connection.js';
@@ -29,7 +30,7 @@ export abstract class RingsideClient extends ClientProxy {
 
   /** For a topic, its changes. */
   abstract override send<
-    const T extends SourceDefinition | readonly SourceDefinition[],
+    const T extends TopicDefinition | readonly TopicDefinition[],
     Type extends EventType = ChangeType,
     Batched extends Batching = false,
   >(
@@ -95,7 +96,7 @@ export class LocalClient extends RingsideClient {
 
   protected dispatchEvent<T>({ pattern, data }: ReadPacket<unknown>): Promise<T> {
     try {
-      return this.engine.catalog.find(pattern, 'emit()').source.push(data) as Promise<T>;
+      return this.engine.catalog.findSource(pattern, 'emit()').source.push(data) as Promise<T>;
     } catch (error) {
       return Promise.reject(toError(error));
     }

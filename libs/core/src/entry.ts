@@ -1,0 +1,97 @@
+import { encodeArrow } from '../../data/src/arrow-output.js';
+import {
+  newEpoch,
+  Schema,
+  type SchemaSpec,
+  type TopicDefinition,
+  type TopicKind,
+} from '../../data/src/index.js';
+import { Topic, type Logger, type Scheduler } from '../../delivery/src/index.js';
+import { mostEager, type WaitStrategy } from '../../threads/src/index.js';
+import { Publisher } from './publisher.js';
+import type { ResolvedSettings } from './settings.js';
+import type { StartupHold } from './startup-hold.js';
+
+/** What the topics of one app share. */
+export interface Surroundings {
+  readonly scheduler: Scheduler;
+  readonly logger: Logger;
+}
+
+/** One topic, with all that the app's thread keeps for it. */
+export abstract class Entry {
+  readonly name: string;
+  readonly kind: TopicKind;
+  readonly topic: Topic;
+  /** The views and sinks that read it. */
+  readonly readers = new Set<Entry>();
+  /** What sinks and their readers ask for in place of its own setting. */
+  readonly preferences = new Map<object, WaitStrategy>();
+  /** There while any worker's module reads the topic. */
+  publishing: Publisher | undefined;
+  /** There until the handlers of its module have been bound. */
+  hold: StartupHold | undefined;
+  dropped = false;
+
+  constructor(
+    spec: SchemaSpec,
+    readonly settings: ResolvedSettings,
+    readonly inputs: readonly Entry[],
+    { scheduler, logger }: Surroundings,
+  ) {
+    this.name = spec.name;
+    this.kind = spec.kind;
+    const schema = new Schema(spec, () => scheduler.clock.now());
+    this.topic = new Topic(
+      schema,
+      settings,
+      { epoch: newEpoch(), sequence: 0 },
+      scheduler,
+      logger,
+      encodeArrow,
+    );
+    for (const input of inputs) input.readers.add(this);
+  }
+
+  /** Whether it is the topic that this definition describes. */
+  abstract matches(definition: TopicDefinition): boolean;
+
+  get subscribers(): number {
+    return this.topic.feed.size - Number(this.hold !== undefined);
+  }
+
+  get mode(): 'spsc' | 'broadcast' {
+    return this.subscribers + this.readers.size > 1 ? 'broadcast' : 'spsc';
+  }
+
+  /** How the dispatcher waits for the thread that writes it. */
+  get waitStrategy(): WaitStrategy {
+    return this.preferences.size > 0 ? mostEager([...this.preferences.values()]) : this.settings.waitStrategy;
+  }
+
+  /** It and all that is built on it, however far downstream. */
+  family(): Entry[] {
+    const found = new Set<Entry>([this]);
+    for (const entry of found) for (const reader of entry.readers) found.add(reader);
+    return [...found];
+  }
+
+  publisher(): Publisher {
+    return (this.publishing ??= new Publisher(this.topic, () => (this.publishing = undefined)));
+  }
+
+  release(): void {
+    this.hold?.release();
+    this.hold = undefined;
+  }
+
+  /** It has left the catalog. Changes that are on their way may still reach it. */
+  drop(): void {
+    this.dropped = true;
+    this.release();
+    for (const input of this.inputs) input.readers.delete(this);
+  }
+
+  /** It has been dropped, and has had its last change. */
+  dispose(): void {}
+}

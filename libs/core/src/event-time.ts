@@ -1,0 +1,49 @@
+import { DELETE, type Column, type Rows, type WatermarkSpec } from '../../data/src/index.js';
+import type { Follower, Task, Topic } from '../../delivery/src/index.js';
+
+/**
+ * Moves the watermark of a source that declares one. Subscribers are told once a turn, since a signal after each of a
+ * million one-row commits would cost more than the rows. Views work it out for themselves, commit by commit.
+ */
+export class EventTime implements Follower, Task {
+  queued = false;
+  /** The greatest value of the column so far. */
+  latest = -Infinity;
+  /** The commit time of the last row. */
+  writtenAt = 0;
+  private readonly column: Column;
+
+  constructor(
+    private readonly topic: Topic,
+    readonly spec: WatermarkSpec,
+  ) {
+    this.column = topic.schema.column(spec.column) as Column;
+    topic.feed.follow(this);
+  }
+
+  /** What the rows alone have made it. */
+  get watermark(): number {
+    return this.latest - this.spec.delay;
+  }
+
+  changed(changes: readonly Rows[], time: number): void {
+    const { lane, nullLane } = this.column;
+    let { latest } = this;
+    for (const { chunk, start, end } of changes) {
+      const times = chunk[lane] as Float64Array;
+      for (let at = start; at < end; at++) {
+        if (times[at] <= latest || chunk[0][at] & DELETE) continue;
+        if (nullLane === 0 || chunk[nullLane][at] === 0) latest = times[at];
+      }
+    }
+    if (latest > this.latest) this.topic.feed.scheduler.schedule(this);
+    this.latest = latest;
+    this.writtenAt = time;
+  }
+
+  watermarked(): void {}
+
+  run(): void {
+    this.topic.advanceWatermark(this.watermark);
+  }
+}

@@ -1,0 +1,75 @@
+import { preview, RingsideError, type Row } from '../../../data/src/index.js';
+import { Script, type Statement } from '../../../sql/src/index.js';
+import type { Catalog } from '../catalog.js';
+import type { Entry } from '../entry.js';
+import type { Deployer } from '../views/deployer.js';
+import { threadFor } from '../views/topology.js';
+import { ViewEntry } from '../views/view-entry.js';
+import type { Builder } from './builder.js';
+import { explainQuery, explainTopic, showColumns, showTopics } from './describe.js';
+import type { Definition, Draft } from './draft.js';
+
+export function isDefinitionStatement(statement: Statement): statement is Definition {
+  return statement.kind !== 'show' && statement.kind !== 'explain';
+}
+
+/** Runs `Ringside.execute`. A script that is refused changes nothing. */
+export class Executor {
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly builder: Builder,
+    private readonly deployer: Deployer,
+  ) {}
+
+  async execute(sql: unknown): Promise<Row[]> {
+    if (typeof sql !== 'string')
+      throw new RingsideError('INVALID_SQL', `execute() takes SQL text, not ${preview(sql)}.`);
+    const script = new Script('execute()', sql);
+    const draft = this.builder.draft();
+    let answer = (): Row[] => [];
+    script.statements.forEach((statement, n, { length }) => {
+      if (isDefinitionStatement(statement)) return draft.add(script, statement);
+      if (n < length - 1) throw script.refusal(statement.at, 'only the last statement can give rows.');
+      answer = this.prepare(script, statement, draft);
+    });
+    const { made, dropped } = this.builder.build(draft);
+    if (draft.actions.length > 0) await this.deployer.deploy();
+    if (dropped.length > 0) await this.builder.dispose(dropped);
+    for (const view of made) {
+      const error = view instanceof ViewEntry ? view.lifecycle.error : undefined;
+      if (!error) continue;
+      const message = `execute(): view "${view.name}" was created, but has stopped: ${error.message}`;
+      throw new RingsideError(
+        error instanceof RingsideError ? error.code : 'STOPPED',
+        message,
+        { view: view.name },
+        { cause: error },
+      );
+    }
+    return answer();
+  }
+
+  /** Checks a statement now, and answers it once those before it have taken effect. */
+  private prepare(script: Script, statement: Exclude<Statement, Definition>, draft: Draft): () => Row[] {
+    const { catalog } = this;
+    const entryOf = (name: string): Entry => catalog.find(name, 'execute()');
+    const asRows = (lines: string[]): Row[] => lines.map((plan) => ({ plan }));
+    if (statement.kind === 'show') {
+      if (statement.what !== 'columns') return () => showTopics(catalog, statement.what);
+      const { name } = draft.require(script, statement.from);
+      return () => showColumns(entryOf(name));
+    }
+    if ('target' in statement) {
+      const { name } = draft.require(script, statement.target);
+      return () => asRows(explainTopic(entryOf(name)));
+    }
+    const planned = draft.plan('query', statement.query);
+    return () => {
+      const inputs = planned.plan.inputs.map(entryOf);
+      const views = inputs.filter((input) => input instanceof ViewEntry);
+      return asRows(
+        explainQuery(planned, inputs, threadFor(views, catalog.views, this.deployer.runtime.threads)),
+      );
+    };
+  }
+}

@@ -1,0 +1,140 @@
+import { WATERMARK_BYTES, type Chunk, type Commit, type Part, type Rows } from '../../../data/src/index.js';
+import { CLOCK } from './protocol.js';
+
+/** What crosses to a circuit's views in one go: a commit, or several that one source made in a row. */
+export interface Parcel extends Commit<string> {
+  readonly parts: Part<string>[];
+}
+
+/** What its views have yet to finish of one source. */
+export interface Backlog {
+  rows: number;
+  bytes: number;
+}
+
+/** The rows of the last parcel, while later commits can still be added to them. */
+interface Open {
+  readonly topic: string;
+  readonly timestamp: number;
+  readonly rows: {
+    readonly chunk: Chunk;
+    readonly start: number;
+    end: number;
+    bytes: number;
+    borrowed: false;
+  };
+}
+
+const MAX_PARCEL_ROWS = 4096;
+
+/**
+ * The commits of a circuit's sources, in the one order in which they were made, until its views have finished them.
+ * It points at the rows in the sources' logs, and copies none.
+ */
+export class Journal {
+  /** Counts of parcels. The first is the seed. */
+  added = 1;
+  taken = 0;
+  done = 0;
+  /** It is filled in before anything is taken. */
+  readonly seed: Parcel;
+  private parcels: (Parcel | undefined)[];
+  /** The number of the parcel at index 0. */
+  private first = 0;
+  private open: Open | undefined;
+  /** That of the last parcel, or 0. */
+  private transaction = 0;
+  private readonly backlogs = new Map<string, Backlog>();
+
+  constructor(
+    now: number,
+    private readonly onAdded: () => void,
+  ) {
+    this.seed = { parts: [{ topic: CLOCK, watermark: now }], silent: true };
+    this.parcels = [this.seed];
+  }
+
+  backlogOf(topic: string): Backlog {
+    const backlog = this.backlogs.get(topic) ?? { rows: 0, bytes: 0 };
+    this.backlogs.set(topic, backlog);
+    return backlog;
+  }
+
+  /** Parts with the same `transaction`, unless it is 0, are one commit. */
+  addChanges(
+    topic: string,
+    changes: readonly Rows[],
+    timestamp: number,
+    silent: boolean,
+    transaction: number,
+  ): void {
+    const backlog = this.backlogOf(topic);
+    for (const { start, end, bytes } of changes) {
+      backlog.rows += end - start;
+      backlog.bytes += bytes;
+    }
+    if (silent || transaction !== 0 || changes.length > 1)
+      return this.add(
+        changes.map((rows) => ({ topic, rows, timestamp })),
+        silent,
+        transaction,
+      );
+    const { chunk, start, end, bytes } = changes[0];
+    const { open } = this;
+    if (
+      open?.rows.chunk === chunk &&
+      open.rows.end === start &&
+      open.timestamp === timestamp &&
+      end - open.rows.start <= MAX_PARCEL_ROWS
+    ) {
+      open.rows.end = end;
+      open.rows.bytes += bytes;
+      return;
+    }
+    const part: Open = { topic, timestamp, rows: { chunk, start, end, bytes, borrowed: false } };
+    this.add([part], false, 0);
+    this.open = part;
+  }
+
+  addWatermark(topic: string, watermark: number, transaction: number): void {
+    this.backlogOf(topic).bytes += WATERMARK_BYTES;
+    this.add([{ topic, watermark }], false, transaction);
+  }
+
+  /** The next parcel to be sent. Call it outside of writes, when every commit is whole. */
+  take(): Parcel | undefined {
+    if (this.taken === this.added) return undefined;
+    if (this.taken === this.added - 1) this.open = undefined;
+    return this.parcels[this.taken++ - this.first];
+  }
+
+  /** Lets go of the parcels that every view has finished. */
+  finish(done: number): void {
+    for (; this.done < done; this.done++) {
+      const at = this.done - this.first;
+      const parcel = this.parcels[at] as Parcel;
+      this.parcels[at] = undefined;
+      if (parcel === this.seed) parcel.parts.length = 0;
+      for (const { topic, rows } of parcel.parts) {
+        const backlog = this.backlogOf(topic);
+        backlog.rows -= rows ? rows.end - rows.start : 0;
+        backlog.bytes -= rows?.bytes ?? WATERMARK_BYTES;
+      }
+    }
+    if (this.done - this.first < 1024) return;
+    this.parcels = this.parcels.slice(this.done - this.first);
+    this.first = this.done;
+  }
+
+  private add(parts: Part<string>[], silent: boolean, transaction: number): void {
+    this.open = undefined;
+    if (transaction !== 0 && transaction === this.transaction) {
+      for (const part of parts) this.parcels.at(-1)?.parts.push(part);
+      return;
+    }
+    this.transaction = transaction;
+    this.parcels.push({ parts, silent });
+    this.added++;
+    this.onAdded();
+  }
+}

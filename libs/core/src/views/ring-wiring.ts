@@ -1,0 +1,186 @@
+import { Layout, type Part } from '../../../data/src/index.js';
+import type { Scheduler, Task } from '../../../delivery/src/index.js';
+import {
+  DataRingWriter,
+  Doorbell,
+  NotificationWriter,
+  Slot,
+  type DataRing,
+} from '../../../ring/src/index.js';
+import {
+  allocateLink,
+  ENDS_COMMIT,
+  LinkWriter,
+  mostEager,
+  SILENT,
+  type Dispatcher,
+  type Sending,
+  type WaitStrategy,
+} from '../../../threads/src/index.js';
+import type { Entry } from '../entry.js';
+import { Inlet } from '../inlet.js';
+import type { Journal, Parcel } from './journal.js';
+import { CLOCK, type Report } from './protocol.js';
+import type { StationPlan, Wiring } from './runtime.js';
+import type { ViewThread } from './view-thread.js';
+
+interface Station extends StationPlan {
+  readonly id: number;
+  readonly worker: ViewThread;
+}
+
+interface Services {
+  readonly scheduler: Scheduler;
+  readonly dispatcher: Dispatcher;
+  borrowRing(layout: Layout, bounds: { readonly maxBytes: number }): DataRing;
+  returnRing(layout: Layout, ring: DataRing): void;
+}
+
+const LINK_REFS = 2048;
+
+/**
+ * Joins a circuit to its worker threads. Each source has one data ring, which all of them read, and each thread has
+ * one notification ring, which keeps the journal's order. Every view has a data ring back.
+ */
+export class RingWiring implements Wiring, Task {
+  queued = false;
+  private readonly writers = new Map<string, LinkWriter>();
+  private readonly rings: (readonly [Layout, DataRing])[] = [];
+  private readonly doorbell = new Doorbell();
+  private readonly disconnects: readonly (() => Promise<void>)[];
+  private parcel: Parcel | undefined;
+  private nextPart = 0;
+  private sending: Sending | undefined;
+  private asleep = false;
+  private busy = false;
+  private closed = false;
+
+  constructor(
+    private readonly journal: Journal,
+    entries: readonly Entry[],
+    private readonly stations: readonly Station[],
+    private readonly services: Services,
+  ) {
+    const topics = [
+      { name: CLOCK, layout: new Layout(['uint8']), settings: { maxBytes: 1 } },
+      ...entries.map(({ name, topic, settings }) => ({ name, layout: topic.schema.changes, settings })),
+    ];
+    for (const { name, layout, settings } of topics)
+      this.writers.set(name, new LinkWriter(new DataRingWriter(this.ring(layout, settings)), layout, false));
+    const lanes = topics.map(({ name, layout }) => ({ name, lanes: layout.lanes }));
+    this.disconnects = stations.map((station) => this.connect(station, lanes));
+    this.wake();
+  }
+
+  wake(): void {
+    const { added, taken, done } = this.journal;
+    if (taken < added || this.parcel) this.services.scheduler.schedule(this);
+    const busy = done < added && !this.closed;
+    if (busy !== this.busy) for (const { worker } of this.stations) worker.hold(this, busy);
+    this.busy = busy;
+  }
+
+  run(): void {
+    if (this.closed) return;
+    do {
+      const sending = (this.sending ??= this.sendNext());
+      if (!sending) return;
+      if (!sending.next().done) {
+        this.doorbell.arm();
+        if (!sending.next().done) return this.sleep();
+      }
+      this.sending = undefined;
+    } while (!this.services.scheduler.isOverdue());
+    this.wake();
+  }
+
+  force(upTo: number): void {
+    for (const { worker, id } of this.stations) worker.post({ type: 'force', station: id, upTo });
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    this.wake();
+    await Promise.all(this.stations.map(({ worker, id }) => worker.ask({ type: 'close', station: id })));
+    await Promise.all(this.disconnects.map((disconnect) => disconnect()));
+    for (const [layout, ring] of this.rings) this.services.returnRing(layout, ring);
+  }
+
+  private ring(layout: Layout, bounds: { readonly maxBytes: number }): DataRing {
+    const ring = this.services.borrowRing(layout, bounds);
+    this.rings.push([layout, ring]);
+    return ring;
+  }
+
+  /** Gives the function that undoes it, which also runs if the thread dies. */
+  private connect(
+    { id, worker, setup, results }: Station,
+    topics: readonly { name: string; lanes: Layout['lanes'] }[],
+  ): () => Promise<void> {
+    const { dispatcher } = this.services;
+    const { views } = results;
+    const writers = [...this.writers.values()];
+    const cursors = writers.map(({ data }) => ({ ring: data.ring, reader: data.join() }));
+    const input = allocateLink(cursors, this.doorbell.buffer, LINK_REFS);
+    const notifications = new NotificationWriter(input.notifications);
+    writers.forEach(({ receivers }, n) => receivers.push({ notifications, slot: new Slot(input.slots, n) }));
+
+    const rings = views.map(({ topic, settings }) => ({
+      ring: this.ring(topic.schema.rows, settings),
+      reader: 0,
+    }));
+    const output = allocateLink(rings, new Doorbell().buffer, LINK_REFS);
+    const targets = views.map((view) => ({ topic: view, layout: view.topic.schema.rows }));
+    const strategy = (): WaitStrategy => mostEager(views.map(({ waitStrategy }) => waitStrategy));
+    const inlet = new Inlet(output, targets, dispatcher, strategy, (commit) => {
+      if (commit.offset === undefined) results.write(commit);
+      else results.report(JSON.parse(commit.offset) as Report);
+    });
+    const viewLanes = targets.map(({ layout }) => layout.lanes);
+    const waitStrategy = mostEager(views.map(({ settings }) => settings.waitStrategy));
+    worker.post({ type: 'open', station: id, ...setup, waitStrategy, input, topics, output, viewLanes });
+
+    const undo = async (): Promise<void> => {
+      worker.mourners.delete(mourn);
+      writers.forEach((writer, n) => {
+        writer.data.leave(cursors[n].reader);
+        writer.receivers = writer.receivers.filter((receiver) => receiver.notifications !== notifications);
+      });
+      this.doorbell.ring();
+      await dispatcher.caughtUp();
+      inlet.close();
+      results.abandon();
+    };
+    let undone: Promise<void> | undefined;
+    const disconnect = (): Promise<void> => (undone ??= undo());
+    const mourn = (): void => void disconnect();
+    worker.mourners.add(mourn);
+    return disconnect;
+  }
+
+  private sleep(): void {
+    if (this.asleep) return;
+    this.asleep = true;
+    void this.doorbell.wait().then(() => {
+      this.asleep = false;
+      this.services.scheduler.schedule(this);
+    });
+  }
+
+  /** A part at a time, so that a large commit does not hold the event loop. */
+  private sendNext(): Sending | undefined {
+    const parcel = (this.parcel ??= this.journal.take());
+    if (!parcel) return undefined;
+    const part: Part<string> = parcel.parts[this.nextPart++];
+    const ends = this.nextPart >= parcel.parts.length;
+    if (ends) {
+      this.parcel = undefined;
+      this.nextPart = 0;
+    }
+    const mark = (parcel.silent ? SILENT : 0) | (ends ? ENDS_COMMIT : 0);
+    const writer = this.writers.get(part.topic) as LinkWriter;
+    return part.rows
+      ? writer.sendRows(part.rows, mark, part.timestamp)
+      : writer.sendWatermark(part.watermark, mark);
+  }
+}

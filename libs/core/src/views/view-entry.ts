@@ -1,0 +1,119 @@
+import {
+  RingsideError,
+  type SchemaSpec,
+  type TopicDefinition,
+  type ViewDefinition,
+} from '../../../data/src/index.js';
+import type { Subscriber } from '../../../delivery/src/index.js';
+import type { PlannedView } from '../../../sql/src/index.js';
+import type { TopicShape } from '../../../sql/src/runtime.js';
+import { compileOrder, type ViewSpec } from '../../../views/src/index.js';
+import { Lifecycle } from '../component.js';
+import { Entry, type Surroundings } from '../entry.js';
+import type { ResolvedSettings } from '../settings.js';
+import { ViewGauges } from './view-gauges.js';
+
+export type ViewBackpressure = 'block' | 'drop' | 'detach';
+
+/** A view as it was asked for, checked and planned. */
+export interface ViewDraft {
+  readonly sql: string;
+  readonly planned: PlannedView;
+  readonly bootstrap: boolean;
+  readonly backpressure: ViewBackpressure;
+  readonly definition?: ViewDefinition;
+}
+
+export function viewSchema({ name, fields, visible, key }: TopicShape): SchemaSpec {
+  const columns = fields.map(({ name: column, type, nullable, precision, scale = 0 }) => ({
+    name: column,
+    type: `${type}${type === 'numeric' && precision ? `(${precision},${scale})` : ''}${nullable ? '?' : ''}`,
+  }));
+  return { kind: 'view', name, columns, visible, key };
+}
+
+function comparable({ sql, columns, retention, bootstrap, backpressure }: ViewDefinition): string {
+  return JSON.stringify([sql, columns, retention, bootstrap, backpressure]);
+}
+
+export class ViewEntry extends Entry {
+  readonly lifecycle = new Lifecycle();
+  readonly gauges: ViewGauges;
+  /** The thread that holds its operators' state: a worker's number, or 0 for the app's own. */
+  thread: number | undefined;
+  /** It has no state that can be trusted, and must start from its inputs' current rows. */
+  stale = true;
+  /** Whether it has ever started, so that its table holds rows that a new start must put right. */
+  started = false;
+  /** When its thread has lately died. */
+  deaths: number[] = [];
+  /** It has missed rows of an append-only input, which nothing can bring back. */
+  lostRows: boolean;
+  /** It has skipped changes of a keyed input, and has not been rebuilt since. */
+  outOfDate = false;
+
+  constructor(
+    /** Unlike its name, this is never used again. */
+    readonly id: number,
+    readonly draft: ViewDraft,
+    settings: ResolvedSettings,
+    inputs: readonly Entry[],
+    private readonly surroundings: Surroundings,
+    private readonly onStopped: () => void,
+  ) {
+    const { shape, order } = draft.planned.plan;
+    super(viewSchema(shape), settings, inputs, surroundings);
+    if (order.length > 0) this.topic.order = compileOrder(shape.fields, order);
+    this.lostRows = inputs.some((input) => input instanceof ViewEntry && input.lostRows);
+    this.gauges = new ViewGauges(this.topic, surroundings.logger, (error) => this.stop(error));
+  }
+
+  get spec(): ViewSpec {
+    const { planned, bootstrap } = this.draft;
+    return { plan: planned.plan, bootstrap, maxStateBytes: this.settings.maxStateBytes };
+  }
+
+  /** Whether its rows may differ from its query's. */
+  get incomplete(): boolean {
+    return this.lostRows || this.outOfDate || this.lifecycle.state === 'error';
+  }
+
+  matches(definition: TopicDefinition): boolean {
+    const own = this.draft.definition;
+    return definition.kind === 'view' && own !== undefined && comparable(own) === comparable(definition);
+  }
+
+  override dispose(): void {
+    this.lifecycle.moveTo('stopped');
+  }
+
+  /** Marks it, and the views built on it, as having missed rows for good. */
+  loseRows(): void {
+    for (const entry of this.family()) if (entry instanceof ViewEntry) entry.lostRows = true;
+  }
+
+  /** Stops it for good, with the views built on it. Its table keeps the rows that it has. It may be called in a write. */
+  stop(error: Error): void {
+    if (!this.lifecycle.fail(error)) return;
+    const { logger, scheduler } = this.surroundings;
+    const notice = new RingsideError(
+      'STOPPED',
+      `View "${this.name}" has stopped: ${error.message}`,
+      { view: this.name },
+      { cause: error },
+    );
+    const topics = [this, ...[...this.readers].filter(({ kind }) => kind === 'sink')].map(
+      ({ topic }) => topic,
+    );
+    scheduler.defer(() => {
+      logger.error(notice.message, error instanceof RingsideError ? undefined : error.stack);
+      for (const { reader } of topics.flatMap(({ feed }) => feed.cursors()))
+        (reader as Partial<Subscriber>).warn?.(notice);
+    });
+    const cause = new RingsideError('STOPPED', `It reads "${this.name}", which has stopped.`, {
+      view: this.name,
+    });
+    for (const reader of this.readers) if (reader instanceof ViewEntry) reader.stop(cause);
+    this.onStopped();
+  }
+}
