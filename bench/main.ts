@@ -16,6 +16,8 @@ const NAMES = [
   'fanout',
   'filters',
   'idle',
+  'aggregate',
+  'views',
 ];
 
 const { values: flags, positionals } = parseArgs({

@@ -2,7 +2,8 @@ import { Ringside, SubscriptionService } from 'nestjs-ringside';
 import { Subject } from 'rxjs';
 import { pushTrades, withRingside } from '../app.js';
 import { timed } from '../measure.js';
-import { timesAsLow, type Sample, type Suite } from '../suite.js';
+import { sinkReaders } from '../sink-readers.js';
+import { timesAsLow, type Sample, type Suite, type Target } from '../suite.js';
 import { trade, trades, type Trade } from '../trades.js';
 
 const total = { qty: 0 };
@@ -51,8 +52,16 @@ function ringside(copies: number, keep: boolean): Promise<Sample> {
   });
 }
 
+const sinkTarget = (readers: number, atLeast: number): Target => ({
+  label: `sink × ${readers}, M rows/s`,
+  measure: (median) => 1000 / median(`sink × ${readers}`),
+  atLeast,
+});
+
 export default {
-  work: 'one writer and many callbacks on one thread, each reading a field',
+  work:
+    'one writer and many callbacks on one thread, each reading a field; ' +
+    'and pushColumns of 1,000 rows, through a view on a worker, to the readers of its sink',
   unit: 'ns a change',
   cases: {
     ...Object.fromEntries(
@@ -63,9 +72,13 @@ export default {
     ),
     'Subject × 1000, row kept': () => subject(1000, true),
     'ringside × 1000, row kept': () => ringside(1000, true),
+    ...Object.fromEntries([1, 2, 4].map((readers) => [`sink × ${readers}`, () => sinkReaders(readers)])),
   },
   targets: [
     timesAsLow('ringside × 10', 'Subject × 10', 1),
     timesAsLow('ringside × 1000', 'Subject × 1000', 3),
+    sinkTarget(1, 10),
+    sinkTarget(2, 5),
+    sinkTarget(4, 2),
   ],
 } satisfies Suite;
