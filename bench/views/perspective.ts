@@ -1,5 +1,14 @@
 import { table as createTable } from '@perspective-dev/client';
-import { makeVector, Table, tableToIPC, Utf8, Dictionary, Int32, vectorFromArray } from 'apache-arrow';
+import {
+  makeVector,
+  Table,
+  tableFromIPC,
+  tableToIPC,
+  Utf8,
+  Dictionary,
+  Int32,
+  vectorFromArray,
+} from 'apache-arrow';
 import type { Sample } from '../suite.js';
 import { changedVolumes } from './changed-volumes.js';
 import { Checksum, drive, type Length } from './drive.js';
@@ -38,14 +47,12 @@ export async function perspective<C extends Commit>(
     async take(commits) {
       for (const commit of commits) {
         await table.update(commit);
-        const result = (await view.to_columns()) as {
-          __ROW_PATH__: string[][];
-          qty: number[];
-          price: number[];
-        };
+        // The rows that `on_update` gives lack their group, and adding it as a column costs more than reading them all.
+        const rows = tableFromIPC(await view.to_arrow());
+        const [symbols, volumes, counts] = [0, 1, 2].map((n) => rows.getChildAt(n)?.toArray() as unknown[]);
         // The first row is the grand total.
-        for (let n = 1; n < result.qty.length; n++)
-          show({ symbol: result.__ROW_PATH__[n][0], volume: result.qty[n], trades: result.price[n] });
+        for (let n = 1; n < rows.numRows; n++)
+          show({ symbol: symbols[n] as string, volume: Number(volumes[n]), trades: Number(counts[n]) });
       }
     },
   });
