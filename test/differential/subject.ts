@@ -6,6 +6,8 @@ import { forRingside } from './dialect.js';
 import type { Scenario, View } from './scenario.js';
 import { ORIGIN, specsOf, TABLES } from './sources.js';
 
+const LONGEST_ADVANCE = 24 * 86_400_000;
+
 const sources = TABLES.map((table) =>
   defineSource(table.name, {
     columns: Object.fromEntries(specsOf(table)),
@@ -48,8 +50,8 @@ export async function start({ mode, views }: Scenario) {
       : await boot({ ...options, connectors: [connector], workers: mode === 'workers' ? 2 : 0 });
   const { ringside, subs, clock } = made;
   const app = made.app ?? made.module;
-  if (clock) await clock.advance(ORIGIN - clock.now());
-  else await until(() => transaction);
+  if (!clock) await until(() => transaction);
+  while (clock && clock.now() < ORIGIN) await clock.advance(Math.min(ORIGIN - clock.now(), LONGEST_ADVANCE));
   return {
     ringside,
     subs,
