@@ -13,7 +13,7 @@ export function toMicroseconds(time: number): bigint {
 }
 
 /** Rounds with the arithmetic that Arrow JS uses to read a timestamp, so that both give the same number. */
-function roundToMicrosecond(time: number): number {
+export function roundToMicrosecond(time: number): number {
   const whole = Math.trunc(time);
   return whole + Math.round((time - whole) * 1000) / 1000 + 0;
 }

@@ -1,5 +1,6 @@
 import type { Chunk } from '../../data/src/index.js';
 import type { PlanNode } from '../../sql/src/runtime.js';
+import { createAggregate } from './aggregate/index.js';
 import { Deadline } from './deadline.js';
 import { isRowFailure, stateFull } from './failure.js';
 import { Join } from './join/join.js';
@@ -50,7 +51,7 @@ function createOperator(node: PlanNode, bootstrap: boolean, context: Context, sa
     case 'deadline':
       return new Deadline(node, context, saved);
     case 'aggregate':
-      throw new Error('There is no operator for an aggregate.');
+      return createAggregate(node, context, saved);
     case 'join':
       return new Join(node, context, saved);
     case 'top':

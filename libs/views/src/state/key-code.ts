@@ -1,4 +1,4 @@
-import type { Field, Scalar } from '../../../sql/src/runtime.js';
+import { laneTypeOf, type Field, type Scalar } from '../../../sql/src/runtime.js';
 import { compareBytes } from '../../../sql/src/values/bytes.js';
 import { spanOf } from '../../../sql/src/values/interval.js';
 import { formatJson, readJson } from '../../../sql/src/values/json.js';
@@ -78,13 +78,15 @@ export function termOf(field: Field, lanes: (lane: number) => string, at: string
   return { value, isNull: field.nullable ? `(${value} === null)` : undefined };
 }
 
-/** Code for what an object cell holds on the heap, beside the pointer to it. A character counts as one byte. */
+/** What an object cell takes on the heap, beside the pointer to it. A character counts as one byte. */
+export function contentBytes(type: Scalar, cell: { length: number }): number {
+  return type === 'interval' ? 72 : (type === 'bytes' ? 200 : 20) + cell.length;
+}
+
+/** Code for `contentBytes`, or `undefined` for a type of fixed width. It needs no bindings. */
 export function sizeCode(type: Scalar, { value, isNull }: Term): string | undefined {
-  let size: string;
-  if (type === 'interval') size = '72';
-  else if (type === 'bytes') size = `200 + ${value}.length`;
-  else if (['text', 'uuid', 'numeric', 'json'].includes(type)) size = `20 + ${value}.length`;
-  else return undefined;
+  if (laneTypeOf(type) !== 'object') return undefined;
+  const size = contentBytes(type, '') + (type === 'interval' ? '' : ` + ${value}.length`);
   return isNull ? `(${isNull} ? 0 : ${size})` : `(${size})`;
 }
 

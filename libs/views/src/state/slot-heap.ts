@@ -10,6 +10,14 @@ export class SlotHeap {
   /** By slot: its place in the heap + 1, or 0 if it has none. */
   private places = new Int32Array(16);
 
+  constructor(saved?: unknown) {
+    Object.assign(this, saved);
+  }
+
+  get bytes(): number {
+    return this.size * SlotHeap.BYTES;
+  }
+
   /** Infinity if there is none. */
   get firstTime(): number {
     return this.size > 0 ? this.times[0] : Infinity;
@@ -17,6 +25,10 @@ export class SlotHeap {
 
   get firstSlot(): number {
     return this.slots[0];
+  }
+
+  has(slot: number): boolean {
+    return slot < this.places.length && this.places[slot] > 0;
   }
 
   /** Adds the slot, or moves it. */
@@ -34,6 +46,11 @@ export class SlotHeap {
     const last = --this.size;
     this.places[slot] = 0;
     if (place < last) this.settle(place, this.slots[last], this.times[last]);
+  }
+
+  save(): unknown {
+    const { size, times, slots, places } = this;
+    return { size, times, slots, places };
   }
 
   /** Moves the hole at `start` up or down to where the entry belongs, and puts it there. */
