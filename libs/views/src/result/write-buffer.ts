@@ -1,7 +1,10 @@
 import { compile, DELETE, type Chunk, type Layout } from '../../../data/src/index.js';
 import { layoutOf, type Field } from '../../../sql/src/runtime.js';
+import { lanesOf } from '../row-code.js';
 
 const FIRST_ROWS = 16;
+/** From this many rows on, copying lane by lane beats copying row by row. */
+const BULK_ROWS = 96;
 
 /** The writes of finished steps, and after them the weighted rows of the step under way. */
 export class WriteBuffer {
@@ -14,37 +17,40 @@ export class WriteBuffer {
   finishedBytes = 0;
   stepBytes = 0;
   stepRetractions = 0;
-  /** Copies rows to the end, for which there must be room. It leaves just `INSERT` or `DELETE` in lane 0. */
+  /** Puts rows at the end, where there must be room. It leaves just `INSERT` or `DELETE` in lane 0. */
   private readonly copy: (from: Chunk, start: number, end: number) => void;
+  /** As `copy`, for rows whose columns are in place already. */
+  private readonly adopt: (from: Chunk, start: number, end: number) => void;
   /** Closes up the step's rows, keeping those whose fate is at least `least`. */
   readonly keep: (fates: Int32Array, least: number) => void;
 
   constructor(fields: readonly Field[]) {
     const layout = (this.layout = layoutOf(fields));
     this.chunk = layout.allocate(FIRST_ROWS);
-    const lanes = layout.lanes.map((_, lane) => lane);
-    const loop = (test: string): string => `
-      ${lanes.map((lane) => `const from${lane} = from[${lane}], to${lane} = buffer.chunk[${lane}];`).join(' ')}
+    const lanes = lanesOf(fields);
+    const loop = (moved: readonly number[], test = ''): string => `
+      ${[0, ...lanes].map((lane) => `const from${lane} = from[${lane}], to${lane} = buffer.chunk[${lane}];`).join(' ')}
       let used = buffer.used, bytes = 0, retractions = 0;
       for (let at = start; at < end; at++) {
         ${test}
         const weight = from0[at] & ${DELETE};
         to0[used] = weight;
         if (weight !== 0) retractions++;
-        ${lanes.map((lane) => (lane > 0 ? `to${lane}[used] = from${lane}[at];` : '')).join(' ')}
-        ${layout.objectLanes.map((lane) => `bytes += from${lane}[at]?.length ?? 0;`).join(' ')}
+        ${layout.objectLanes.map((lane) => `const cell${lane} = from${lane}[at]; if (cell${lane} !== null) bytes += cell${lane}.length;`).join(' ')}
+        ${moved.map((lane) => `to${lane}[used] = from${lane}[at];`).join(' ')}
         used++;
       }
       buffer.stepBytes += bytes + (used - buffer.used) * ${layout.rowBytes};
       buffer.stepRetractions += retractions;
       buffer.used = used;`;
-    this.copy = compile({ buffer: this }, `return (from, start, end) => { ${loop('')} };`);
+    this.copy = compile({ buffer: this }, `return (from, start, end) => { ${loop(lanes)} };`);
+    this.adopt = compile({ buffer: this }, `return (from, start, end) => { ${loop([])} };`);
     this.keep = compile(
       { buffer: this },
       `return (fates, least) => {
         const from = buffer.chunk, start = buffer.stepStart, end = buffer.used;
         buffer.dropStep();
-        ${loop('if (fates[at - start] < least) continue;')}
+        ${loop(lanes, 'if (fates[at - start] < least) continue;')}
       };`,
     );
   }
@@ -56,7 +62,9 @@ export class WriteBuffer {
   append(from: Chunk, start: number, end: number): void {
     const needed = this.used + end - start;
     if (needed > this.capacity) this.resize(Math.max(needed, 2 * this.capacity));
-    this.copy(from, start, end);
+    if (end - start < BULK_ROWS) return this.copy(from, start, end);
+    this.layout.copy(from, start, end - start, this.chunk, this.used);
+    this.adopt(from, start, end);
   }
 
   finishStep(): void {
