@@ -6,35 +6,40 @@ import { compileOrder, type RowOrder } from './order.js';
 import { Forest } from './state/forest.js';
 import { withRoom } from './state/growth.js';
 import { KeyTable, type Probe } from './state/key-table.js';
+import { PairingHeaps } from './state/pairing-heaps.js';
 import { RowStore } from './state/row-store.js';
 
 /** What is kept by slot and by partition, beside the stores' own. */
-const ROW_BYTES = Forest.BYTES + 12;
-const PARTITION_BYTES = 8;
+const ROW_BYTES = Forest.BYTES + 16;
+const PARTITION_BYTES = 12;
 
 /**
- * The rows of each partition whose ranks lie in a window. Changes go into the partition's tree, and note the rows
- * around which the window may have changed. `finish` looks at those alone, so a step emits only its net change, with
- * all retractions first.
+ * The rows of each partition whose ranks lie in a window. Those up to the window's end are sorted in a tree. The rest
+ * wait in a heap, where most changes cost one comparison.
+ *
+ * A change notes the rows around which the window may have changed. `finish` looks at those alone, so a step emits only
+ * its net change, with all retractions first.
  */
 export class Top implements Operator {
   readonly due = Infinity;
   /** The first rank past the window. Ranks count from 0 here. */
   private readonly windowEnd: number;
-  /** Then a row past the window can never come back, and is not kept. */
-  private readonly appendOnly: boolean;
   private readonly order: RowOrder;
   private readonly rows: RowStore;
   private readonly trees: Forest;
+  /** Over append-only input there are none: a row past the window can never come back, and is not kept. */
+  private readonly heaps: PairingHeaps | undefined;
   private readonly partitions: KeyTable;
   private readonly probe: Probe;
   private readonly out: Emitter;
   private readonly copyRow: RowCopier;
   private readonly rankLane: number;
-  /** By partition, over append-only input: the slot + 1 of the row that a new one must beat, or 0 if there is room. */
+  /** By partition: the slot + 1 of the row that a new one must beat, or 0 if there is room. */
   private lasts = new Int32Array(16);
   /** By slot. */
   private partitionOf = new Int32Array(16);
+  /** By slot: 1 if the row is in a heap. */
+  private waits = new Int32Array(16);
   /** By slot: the `label` that the row was emitted with. */
   private shown = new Int32Array(16);
   /** By slot: 1 if it is among the first `notedCount` of `noted`. */
@@ -51,9 +56,11 @@ export class Top implements Operator {
   ) {
     const columns = node.partition.map((column) => input.fields[column]);
     this.windowEnd = node.offset + node.limit;
-    this.appendOnly = input.appendOnly;
     this.order = compileOrder(input.fields, node.order);
-    this.rows = new RowStore(input.fields, undefined, ROW_BYTES);
+    this.rows = input.appendOnly
+      ? new RowStore(input.fields, undefined, ROW_BYTES)
+      : new RowStore(input.fields, input.key, ROW_BYTES + PairingHeaps.BYTES);
+    this.heaps = input.appendOnly ? undefined : new PairingHeaps(this.rows, this.order);
     this.trees = new Forest(this.rows, this.order);
     this.partitions = new KeyTable(columns);
     this.probe = this.partitions.probe(columns);
@@ -69,10 +76,19 @@ export class Top implements Operator {
 
   push(_input: number, chunk: Chunk, start: number, end: number): void {
     if (this.node.limit === 0) return;
-    if (this.appendOnly) return this.offer(chunk, start, end);
+    const partitioned = this.node.partition.length > 0;
+    let partition = -1;
     for (let at = start; at < end; at++) {
-      if ((chunk[0][at] & DELETE) === 0) this.insert(this.probe.add(chunk, at), chunk, at);
-      else this.remove(this.probe.find(chunk, at), chunk, at);
+      if ((chunk[0][at] & DELETE) !== 0) {
+        this.remove(this.rows.find(chunk, at));
+        continue;
+      }
+      if (partitioned || partition < 0 || this.rows.size === 0) partition = this.probe.add(chunk, at);
+      const last = partition < this.lasts.length ? this.lasts[partition] - 1 : -1;
+      if (last < 0 || this.order(chunk, at, this.rows.chunk, last) < 0) {
+        if (last >= 0) this.evict(partition, last);
+        this.admit(partition, this.store(partition, chunk, at));
+      } else if (this.heaps) this.wait(partition, this.store(partition, chunk, at));
     }
   }
 
@@ -92,59 +108,73 @@ export class Top implements Operator {
   }
 
   private restore(rows: Chunk): void {
-    for (let at = 0; at < rows[0].length; at++) this.insert(this.probe.add(rows, at), rows, at);
-    for (const slot of this.rows.slots()) this.shown[slot] = this.label(this.trees.rank(slot));
+    this.push(0, rows, 0, rows[0].length);
+    for (const slot of this.rows.slots()) this.shown[slot] = this.label(this.rankOf(slot));
     this.isNoted.fill(0);
     this.notedCount = 0;
   }
 
-  private offer(chunk: Chunk, start: number, end: number): void {
-    const partitioned = this.node.partition.length > 0;
-    let partition = -1;
-    for (let at = start; at < end; at++) {
-      if (partitioned || partition < 0) partition = this.probe.add(chunk, at);
-      const last = partition < this.lasts.length ? this.lasts[partition] - 1 : -1;
-      if (last >= 0) {
-        if (this.order(chunk, at, this.rows.chunk, last) >= 0) continue;
-        this.discard(partition, last);
-      }
-      this.insert(partition, chunk, at);
-    }
-  }
-
-  private insert(partition: number, chunk: Chunk, at: number): void {
-    const { trees, windowEnd } = this;
-    const { offset } = this.node;
+  private store(partition: number, chunk: Chunk, at: number): number {
     const slot = this.rows.add(chunk, at);
-    (this.partitionOf = withRoom(this.partitionOf, slot))[slot] = partition;
-    this.shown = withRoom(this.shown, slot);
-    this.isNoted = withRoom(this.isNoted, slot);
-    const rank = trees.insert(partition, slot);
-    if (rank >= windowEnd) return;
+    if (slot >= this.shown.length) {
+      this.partitionOf = withRoom(this.partitionOf, slot);
+      this.waits = withRoom(this.waits, slot);
+      this.shown = withRoom(this.shown, slot);
+      this.isNoted = withRoom(this.isNoted, slot);
+    }
+    this.partitionOf[slot] = partition;
+    return slot;
+  }
+
+  /** Puts a row into a tree that has room. */
+  private admit(partition: number, slot: number): void {
+    const { trees } = this;
+    const { offset } = this.node;
+    this.waits[slot] = 0;
+    if (trees.insert(partition, slot) < offset) this.note(trees.at(partition, offset));
     this.note(slot);
-    if (rank < offset) this.note(trees.at(partition, offset));
-    this.note(trees.at(partition, windowEnd));
-    if (!this.appendOnly) return;
-    (this.lasts = withRoom(this.lasts, partition))[partition] = trees.at(partition, windowEnd - 1) + 1;
+    (this.lasts = withRoom(this.lasts, partition))[partition] = trees.at(partition, this.windowEnd - 1) + 1;
   }
 
-  private remove(partition: number, chunk: Chunk, at: number): void {
-    const { trees, windowEnd } = this;
+  private evict(partition: number, last: number): void {
+    this.trees.remove(partition, last);
+    if (!this.heaps) return this.discard(last);
+    this.wait(partition, last);
+    this.note(last);
+  }
+
+  private wait(partition: number, slot: number): void {
+    this.waits[slot] = 1;
+    this.heaps?.add(partition, slot);
+  }
+
+  private remove(slot: number): void {
+    const { trees, heaps } = this;
     const { offset, ranked } = this.node;
-    const slot = trees.find(partition, chunk, at);
-    const rank = trees.rank(slot);
-    this.discard(partition, slot);
-    if (trees.size(partition) === 0) return this.partitions.remove(partition);
-    if (rank >= windowEnd) return;
-    if (ranked) this.note(trees.at(partition, rank));
-    if (rank < offset) this.note(trees.at(partition, offset - 1));
-    this.note(trees.at(partition, windowEnd - 1));
+    const partition = this.partitionOf[slot];
+    if (this.waits[slot] === 1) {
+      heaps?.remove(partition, slot);
+      return this.discard(slot);
+    }
+    if (ranked) this.note(trees.next(slot));
+    if (offset > 0 && trees.rank(slot) < offset) this.note(trees.at(partition, offset));
+    trees.remove(partition, slot);
+    this.discard(slot);
+    this.lasts[partition] = 0;
+    const heir = heaps?.first(partition) ?? -1;
+    if (heir >= 0) {
+      heaps?.remove(partition, heir);
+      this.admit(partition, heir);
+    } else if (trees.size(partition) === 0) this.partitions.remove(partition);
   }
 
-  private discard(partition: number, slot: number): void {
+  private discard(slot: number): void {
     this.show(slot, 0);
-    this.trees.remove(partition, slot);
     this.rows.remove(slot);
+  }
+
+  private rankOf(slot: number): number {
+    return this.waits[slot] === 1 ? this.windowEnd : this.trees.rank(slot);
   }
 
   private note(slot: number): void {
@@ -162,13 +192,13 @@ export class Top implements Operator {
   private review(noted: number): void {
     const { trees } = this;
     const { offset, ranked } = this.node;
-    let rank = trees.rank(noted);
+    let rank = this.rankOf(noted);
     if (!this.show(noted, this.label(rank)) && rank >= offset) return;
     if (!ranked) return;
     // The rows up to the next noted one have all moved alike. So if one has kept its number, the rest have too.
     rank = Math.max(rank + 1, offset);
     let slot = trees.at(this.partitionOf[noted], rank);
-    while (slot >= 0 && rank < this.windowEnd && this.show(slot, ++rank)) slot = trees.next(slot);
+    while (slot >= 0 && this.show(slot, ++rank)) slot = trees.next(slot);
   }
 
   /** Says whether that is a change. */

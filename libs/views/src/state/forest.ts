@@ -1,4 +1,3 @@
-import type { Chunk } from '../../../data/src/index.js';
 import type { RowOrder } from '../order.js';
 import { withRoom } from './growth.js';
 import type { RowStore } from './row-store.js';
@@ -58,7 +57,7 @@ export class Forest {
     let lowest = links[4 * slot + PARENT];
     if (left < 0 || right < 0) this.replace(tree, slot, Math.max(left, right));
     else {
-      const heir = this.outermost(right, LEFT);
+      const heir = this.leftmost(right);
       lowest = heir;
       if (heir !== right) {
         lowest = links[4 * heir + PARENT];
@@ -69,17 +68,6 @@ export class Forest {
       this.replace(tree, slot, heir);
     }
     this.rebalance(tree, lowest);
-  }
-
-  /** A row that ties with this one. */
-  find(tree: number, chunk: Chunk, at: number): number {
-    let node = this.root(tree);
-    while (node >= 0) {
-      const sign = this.order(chunk, at, this.rows.chunk, node);
-      if (sign === 0) break;
-      node = this.links[4 * node + (sign < 0 ? LEFT : RIGHT)];
-    }
-    return node;
   }
 
   /** The first row with at least `value` in a lane of floats, by which the order must ascend. */
@@ -116,7 +104,7 @@ export class Forest {
 
   next(slot: number): number {
     const { links } = this;
-    if (links[4 * slot + RIGHT] >= 0) return this.outermost(links[4 * slot + RIGHT], LEFT);
+    if (links[4 * slot + RIGHT] >= 0) return this.leftmost(links[4 * slot + RIGHT]);
     for (let node = slot; ; node = links[4 * node + PARENT]) {
       const parent = links[4 * node + PARENT];
       if (parent < 0 || links[4 * parent + LEFT] === node) return parent;
@@ -131,9 +119,9 @@ export class Forest {
     return node < 0 ? 0 : this.links[4 * node + SIZE];
   }
 
-  private outermost(from: number, side: number): number {
+  private leftmost(from: number): number {
     let node = from;
-    while (this.links[4 * node + side] >= 0) node = this.links[4 * node + side];
+    while (this.links[4 * node + LEFT] >= 0) node = this.links[4 * node + LEFT];
     return node;
   }
 

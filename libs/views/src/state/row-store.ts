@@ -91,7 +91,7 @@ export class RowStore {
     return slots;
   }
 
-  /** A chunk of just the rows that are there, for the owner to add again. */
+  /** A chunk of just the rows that are there, for the owner to add again. As weighted rows they are additions. */
   save(): Chunk {
     const rows = this.layout.allocate(this.size);
     this.slots().forEach((slot, n) => this.layout.copy(this.chunk, slot, 1, rows, n));

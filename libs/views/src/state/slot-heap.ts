@@ -57,20 +57,23 @@ export class SlotHeap {
   private settle(start: number, slot: number, time: number): void {
     const { times, slots, places, size } = this;
     let hole = start;
-    for (;;) {
-      let from = (hole - 1) >> 1;
-      if (hole === 0 || times[from] <= time) {
-        from = 2 * hole + 1;
-        if (from + 1 < size && times[from + 1] < times[from]) from++;
-        if (from >= size || times[from] >= time) break;
-      }
-      times[hole] = times[from];
-      slots[hole] = slots[from];
-      places[slots[hole]] = hole + 1;
-      hole = from;
+    while (hole > 0 && times[(hole - 1) >> 1] > time) hole = this.move((hole - 1) >> 1, hole);
+    for (let child = 2 * hole + 1; child < size; child = 2 * hole + 1) {
+      if (child + 1 < size && times[child + 1] < times[child]) child++;
+      if (times[child] >= time) break;
+      hole = this.move(child, hole);
     }
     times[hole] = time;
     slots[hole] = slot;
     places[slot] = hole + 1;
+  }
+
+  /** Gives `from`, which is now the hole. */
+  private move(from: number, hole: number): number {
+    const slot = this.slots[from];
+    this.times[hole] = this.times[from];
+    this.slots[hole] = slot;
+    this.places[slot] = hole + 1;
+    return from;
   }
 }
