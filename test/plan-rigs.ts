@@ -16,7 +16,7 @@ export class OperatorRig {
   failed = 0;
   late = 0;
   readonly clock = { now: 0 };
-  readonly sources: Record<string, any> = {};
+  readonly sources = {};
   private readonly present = new Map<string, Row>();
   private readonly context;
   private finished = false;
@@ -93,13 +93,13 @@ export class ViewRig {
   flow: Dataflow;
   now = 0;
   readonly views = new Map<string, View>();
-  readonly sources: any[];
+  readonly sources;
   /** By view: the writes of the latest step, as '+' or '-' and the row. */
   writes: Record<string, [string, Row][]> = {};
-  private readonly specs = new Map<string, any>();
+  private readonly specs = new Map();
   private readonly tables = new Map<string, Map<string, Row>>();
 
-  constructor(shapes: any[], plans: any[] = [], options = {}) {
+  constructor(shapes, plans = [], options = {}) {
     this.sources = shapes.map(({ eventTime, ...shape }) => ({
       ...{ name: shape.name, shape, watermark: -Infinity, writtenAt: 0 },
       eventTime: eventTime && { ...eventTime, latest: -Infinity },
@@ -115,7 +115,7 @@ export class ViewRig {
     return sorted(this.tables.get(name)!.values());
   }
 
-  create(plans: any[], options = {}, current: Record<string, Row[]> = {}): void {
+  create(plans, options = {}, current: Record<string, Row[]> = {}): void {
     const fresh = plans.map((plan) => {
       const spec = { plan, bootstrap: true, maxStateBytes: 2 ** 30, ...options, ...plan.options };
       this.specs.set(plan.shape.name, spec);
@@ -173,7 +173,7 @@ export class ViewRig {
     this.writes = {};
     for (const [name, view] of this.views) {
       const { pending } = view;
-      const { chunk, start = 0, end = 0, bytes = 0 }: any = view.take() ?? {};
+      const { chunk, start = 0, end = 0, bytes = 0 } = view.take() ?? {};
       const { fields, key } = this.specs.get(name).plan.shape;
       const [table, written, layout] = [this.tables.get(name)!, new Set<string>(), layoutOf(fields)];
       let size = 0;

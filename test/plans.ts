@@ -1,7 +1,7 @@
 // Plans built by hand, and rows as arrays of cells, for the specs of libs/views.
 import { layoutOf, placeFields } from '../libs/sql/src/runtime.js';
 
-export type Row = any[];
+export type Row = unknown[];
 /** A row to add (1) or retract (-1). */
 export type Weighted = [1 | -1, Row];
 
@@ -17,22 +17,20 @@ export function seeded(seed: number) {
 export const seeds = (count: number) => Array.from({ length: count }, (_, n) => n);
 
 /** From types such as `'int'` and `'text?'`. */
-export function fieldsOf(...types: string[]): any[] {
+export function fieldsOf(...types: string[]) {
   return placeFields(
     types.map((type, n) => ({
       name: `c${n}`,
-      type: type.replace('?', '') as any,
+      type: type.replace('?', ''),
       nullable: type.endsWith('?'),
     })),
   );
 }
 
 /** With `kinds`, the rows of a keyed source's changes: the old row of an update follows the new one. */
-export function chunkOf(fields, rows: Row[], kinds: number[] = []): any {
-  const all = placeFields<any>(
-    rows.some((row) => row.length > fields.length) ? [...fields, ...fields] : fields,
-  );
-  const chunk: any = layoutOf(all).allocate(rows.length);
+export function chunkOf(fields, rows: Row[], kinds: number[] = []) {
+  const all = placeFields(rows.some((row) => row.length > fields.length) ? [...fields, ...fields] : fields);
+  const chunk = layoutOf(all).allocate(rows.length);
   rows.forEach((row, at) => {
     chunk[0][at] = kinds[at] ?? 0;
     row.forEach((value, n) => {
@@ -56,15 +54,15 @@ export const textOf = (row: Row): string =>
   JSON.stringify(row, (_, value) => (typeof value === 'bigint' ? `${value}n` : value));
 export const sorted = (rows: Iterable<Row>): string[] => Array.from(rows, textOf).sort();
 
-export const column = (fields, n: number): any => ({ kind: 'column', operands: [], ...fields[n] });
-export const compare = (a, operator: string, b): any => ({
+export const column = (fields, n: number) => ({ kind: 'column', operands: [], ...fields[n] });
+export const compare = (a, operator: string, b) => ({
   kind: 'compare',
   type: 'boolean',
   nullable: a.nullable || b.nullable,
   operator,
   operands: [a, b],
 });
-export const call = (name: string, type: string, ...operands): any => ({
+export const call = (name: string, type: string, ...operands) => ({
   kind: 'call',
   type,
   nullable: operands.some((operand) => operand.nullable),
@@ -75,7 +73,7 @@ export const ascending = (n: number) => ({ column: n, descending: false, nullsFi
 
 // A node here has its inputs in `from`, until `planOf` numbers them.
 
-export function scan({ name, fields, key }: any, rowId = false): any {
+export function scan({ name, fields, key }, rowId = false) {
   const all = rowId ? placeFields([...fields, ...fieldsOf('double')]) : fields;
   return {
     kind: 'scan',
@@ -88,12 +86,12 @@ export function scan({ name, fields, key }: any, rowId = false): any {
   };
 }
 
-export function select(input, expressions: any[], key: number[] | undefined, condition?): any {
+export function select(input, expressions, key: number[] | undefined, condition?) {
   const fields = fieldsOf(...expressions.map(({ type, nullable }) => type + (nullable ? '?' : '')));
   return { kind: 'select', from: [input], fields, key, appendOnly: input.appendOnly, condition, expressions };
 }
 
-export function join(type: string, left, right, on: number[][], condition?: (pair) => any, bounds?): any {
+export function join(type: string, left, right, on: number[][], condition?: (pair) => any, bounds?) {
   const padded = ({ fields }, pads: string) =>
     fields.map((field) => ({ ...field, nullable: field.nullable || type === pads || type === 'full' }));
   const pair = placeFields([...padded(left, 'right'), ...padded(right, 'left')]);
@@ -108,13 +106,13 @@ export function join(type: string, left, right, on: number[][], condition?: (pai
   };
 }
 
-export function top(input, options): any {
+export function top(input, options) {
   const fields = options.ranked ? placeFields([...input.fields, ...fieldsOf('int53')]) : input.fields;
   const defaults = { partition: [], offset: 0, ranked: false, key: input.key, appendOnly: false };
   return { kind: 'top', from: [input], fields, ...defaults, ...options };
 }
 
-export function deadline(input, n: number, inclusive: boolean, time): any {
+export function deadline(input, n: number, inclusive: boolean, time) {
   const fields = placeFields([
     ...input.fields,
     ...fieldsOf(input.fields[n].nullable ? 'boolean?' : 'boolean'),
@@ -131,8 +129,8 @@ export function deadline(input, n: number, inclusive: boolean, time): any {
   };
 }
 
-export function planOf(name: string, last): any {
-  const order: any[] = [];
+export function planOf(name: string, last) {
+  const order = [];
   const visit = (node) => order.includes(node) || (node.from.forEach(visit), order.push(node));
   visit(last);
   return {

@@ -25,8 +25,8 @@ const t = { name: 't', fields, key: [0] };
 const u = { name: 'u', fields, key: [0] };
 const stream = { name: 's', fields, key: undefined };
 const copy = (name, shape) => planOf(name, scan(shape));
-const adding = (rows): any => rows.map((row) => [1, row]);
-const update = (old, row): any => [
+const adding = (rows) => rows.map((row) => [1, row]);
+const update = (old, row) => [
   [-1, old],
   [1, row],
 ];
@@ -109,7 +109,7 @@ describe('Dataflow', () => {
         [null, 2],
       ]),
     });
-    const changes: any = [
+    const changes = [
       [-1, ['1.0', 1]],
       [-1, [null, 2]],
       [1, ['1.00', 1]],
@@ -235,7 +235,7 @@ describe('View', () => {
     const { square: lost, reader, other } = rig.commit({ t: many(60_000) });
     expect([lost, reader, other.length, rig.view('square').stateBytes]).toEqual([[], [], 60_000, 0]);
     rig.restore();
-    expect(plans.map(({ shape }) => (rig.view(shape.name).error as any)?.code)).toEqual([
+    expect(plans.map(({ shape }) => rig.view(shape.name).error?.code)).toEqual([
       'STATE_FULL',
       'STOPPED',
       'STOPPED',

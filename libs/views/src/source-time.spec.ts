@@ -5,7 +5,7 @@ import { noteRows, ViewTime } from './source-time.js';
 const fields = fieldsOf('timestamp?');
 
 function follow(...eventTimes) {
-  const sources: any[] = eventTimes.map((eventTime, n) => ({
+  const sources = eventTimes.map((eventTime, n) => ({
     ...{ name: String(n), shape: { fields }, watermark: -Infinity, writtenAt: 0 },
     eventTime: { column: 0, latest: -Infinity, ...eventTime },
   }));

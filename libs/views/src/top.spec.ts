@@ -5,7 +5,7 @@ import { Top } from './top.js';
 const fields = fieldsOf('int', 'text?', 'int?');
 const table = scan({ name: 't', fields, key: [0] });
 const order = [{ column: 2, descending: true, nullsFirst: true }, ascending(0)];
-const adding = (count: number): any => seeds(count).map((n) => [1, [n, 'a', n]]);
+const adding = (count: number) => seeds(count).map((n) => [1, [n, 'a', n]]);
 
 describe('Top', () => {
   it.each([

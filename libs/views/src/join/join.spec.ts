@@ -100,7 +100,7 @@ describe('Join', () => {
     const update = [
       [-1, row(7, 'a', 1)],
       [1, row(7, 'a', 2)],
-    ] as any;
+    ];
     const [left, mark] = ['left', 'mark'].map((type) => {
       const rig = new OperatorRig(Join, join(type, table, table, [[1, 1]], condition));
       rig

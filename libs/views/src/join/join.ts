@@ -1,5 +1,5 @@
 import { DELETE, INSERT, type Chunk } from '../../../data/src/index.js';
-import type { Field, JoinNode } from '../../../sql/src/runtime.js';
+import type { JoinNode } from '../../../sql/src/runtime.js';
 import { Emitter } from '../emitter.js';
 import type { Context, Operator } from '../operator.js';
 import { KeyTable } from '../state/key-table.js';
@@ -17,7 +17,6 @@ export class Join implements Operator {
   private readonly left: Side;
   private readonly right: Side;
   private readonly out: Emitter;
-  private readonly timeFields: readonly Field[] | undefined;
 
   constructor(
     node: JoinNode,
@@ -29,7 +28,6 @@ export class Join implements Operator {
     this.out = new Emitter(node.fields, context.emit);
     this.left = new Side(node, context, 0, this.keys, this.out);
     this.right = new Side(node, context, 1, this.keys, this.out);
-    this.timeFields = node.bounds?.map(({ column }, side) => inputs[side].fields[column]);
     if (!saved) return;
     const [left, right] = saved as SavedSide[];
     this.left.restore(left);
@@ -41,7 +39,8 @@ export class Join implements Operator {
   }
 
   get due(): number {
-    const [left, right] = [this.left.bound, this.right.bound];
+    const left = this.left.bound;
+    const right = this.right.bound;
     return left && right ? Math.min(left.due(right), right.due(left)) : Infinity;
   }
 
@@ -49,11 +48,9 @@ export class Join implements Operator {
     const own = input === 0 ? this.left : this.right;
     const other = input === 0 ? this.right : this.left;
     const weights = chunk[0];
-    const nullTimes = this.timeFields?.[input].nullLane ?? 0;
     for (let at = start; at < end; at++) {
       const weight = weights[at] & DELETE;
-      const time = own.timeOf(chunk, at);
-      if (own.bound && time < own.bound.watermark && (nullTimes === 0 || chunk[nullTimes][at] === 0)) {
+      if (own.isLate(chunk, at)) {
         this.context.late(1);
       } else if (own.hasNull?.(chunk, at)) {
         own.writeUnmatched?.(weight, chunk, at);
@@ -66,7 +63,7 @@ export class Join implements Operator {
         const isUpdate =
           next < end &&
           (weights[next] & DELETE) === 0 &&
-          own.timeOf(chunk, next) === time &&
+          own.timeOf(chunk, next) === own.timeOf(chunk, at) &&
           !own.hasNull?.(chunk, next) &&
           own.probe.find(chunk, next) === bucket;
         this.change(own, other, bucket, chunk, at, isUpdate ? next : -1);

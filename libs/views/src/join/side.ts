@@ -46,6 +46,7 @@ export class Side {
   /** By slot: how many rows of the other side match it, or did when they expired. */
   matches = new Int32Array(16);
   private readonly timeLane: number;
+  private readonly timeNullLane: number;
 
   constructor(node: JoinNode, context: Context, side: 0 | 1, keys: KeyTable, out: Emitter) {
     const { fields, key = [], appendOnly } = context.inputs[side];
@@ -71,11 +72,17 @@ export class Side {
     this.probe = keys.probe(on);
     this.hasNull = compileHasNull(time ? [...on, time] : on);
     this.timeLane = time?.lane ?? 0;
+    this.timeNullLane = time?.nullLane ?? 0;
   }
 
   /** 0 if the join has no bounds. */
   timeOf(chunk: Chunk, at: number): number {
     return this.bound ? (chunk[this.timeLane] as Float64Array)[at] : 0;
+  }
+
+  isLate(chunk: Chunk, at: number): boolean {
+    if (!this.bound || this.timeOf(chunk, at) >= this.bound.watermark) return false;
+    return this.timeNullLane === 0 || chunk[this.timeNullLane][at] === 0;
   }
 
   add(bucket: number, chunk: Chunk, at: number, matches: number): void {

@@ -64,7 +64,8 @@ export class Netting {
     }
     while (keys.size > 0) {
       const slot = this.slots[keys.size - 1];
-      const [retraction, addition] = [this.retractions[slot], this.additions[slot]];
+      const retraction = this.retractions[slot];
+      const addition = this.additions[slot];
       if (retraction >= 0 && addition >= 0) this.pair(chunk, start, retraction, addition);
       else if (retraction >= 0 || addition >= 0) fates[Math.max(retraction, addition) - start] = ALONE;
       keys.remove(slot);
