@@ -3,36 +3,49 @@ import { MAX_NESTING, RingsideError, type ErrorCode } from '../../data/src/index
 /** How many characters an excerpt shows on each side of the place. */
 const CONTEXT = 40;
 
-/** What is wrong with an expression. Whoever knows its owner and its text turns this into the user's error. */
+/** What is wrong with some SQL. Whoever knows its owner and its text turns this into the user's error. */
 export class Refusal extends Error {
   constructor(
     reason: string,
     /** An index into the text, in UTF-16 units. */
     readonly at?: number,
-    readonly code: ErrorCode = 'INVALID_FILTER',
+    readonly code: ErrorCode = 'INVALID_SQL',
     readonly details: Readonly<Record<string, string | number>> = {},
   ) {
     super(reason);
   }
 
+  /** As the error of a filter, which has one code for all that is wrong with its SQL. */
   explain(owner: string, text: string | undefined): RingsideError {
+    const code = this.code.endsWith('_SQL') ? 'INVALID_FILTER' : this.code;
     const message = `${owner}: ${this.message}`;
-    if (text === undefined || this.at === undefined)
-      return new RingsideError(this.code, message, this.details);
-    const before = Array.from(text.slice(0, this.at));
-    const after = Array.from(text.slice(this.at, this.at + 4 * CONTEXT));
-    const left = (before.length > CONTEXT ? '…' : '') + before.slice(-CONTEXT).join('');
-    const right = after.slice(0, CONTEXT).join('') + (after.length > CONTEXT ? '…' : '');
-    const lead = left.slice(left.lastIndexOf('\n') + 1);
-    const line = (lead + right.split('\n')[0]).replace(/\p{Cc}/gu, ' ');
-    const caret = `${' '.repeat(Array.from(lead).length)}^`;
-    const details = { ...this.details, character: before.length + 1 };
-    return new RingsideError(this.code, `${message}\n  ${line}\n  ${caret}`, details);
+    if (text === undefined || this.at === undefined) return new RingsideError(code, message, this.details);
+    const details = { ...this.details, character: Array.from(text.slice(0, this.at)).length + 1 };
+    return new RingsideError(code, message + excerpt(text, this.at), details);
+  }
+
+  /** As the error of a script or a view. Lines and columns count from 1, and columns count characters. */
+  locate(owner: string, text: string): RingsideError {
+    const { at = 0 } = this;
+    const lines = text.slice(0, at).split(/\r\n?|\n/);
+    const [line, column] = [lines.length, Array.from(lines[lines.length - 1]).length + 1];
+    const message = `${owner}: line ${line}, column ${column}: ${this.message}${excerpt(text, at)}`;
+    return new RingsideError(this.code, message, { ...this.details, line, column });
   }
 }
 
-export function unsupported(what: string, at: number): Refusal {
-  return new Refusal(`${what} is not supported.`, at);
+function excerpt(text: string, at: number): string {
+  const before = Array.from(text.slice(Math.max(0, at - 4 * CONTEXT), at));
+  const after = Array.from(text.slice(at, at + 4 * CONTEXT));
+  const left = (before.length > CONTEXT ? '…' : '') + before.slice(-CONTEXT).join('');
+  const right = after.slice(0, CONTEXT).join('') + (after.length > CONTEXT ? '…' : '');
+  const lead = left.slice(left.lastIndexOf('\n') + 1);
+  const line = (lead + right.split('\n')[0]).replace(/\p{Cc}/gu, ' ');
+  return `\n  ${line}\n  ${' '.repeat(Array.from(lead).length)}^`;
+}
+
+export function unsupported(what: string, at: number, hint?: string): Refusal {
+  return new Refusal(`${what} is not supported.${hint ? ` ${hint}` : ''}`, at, 'UNSUPPORTED_SQL');
 }
 
 export function tooDeep(at: number): Refusal {
@@ -46,4 +59,17 @@ export function refusingFailure<T>(at: number, compute: () => T): T {
   } catch (error) {
     throw error instanceof RingsideError ? new Refusal(error.message, at) : error;
   }
+}
+
+/** Runs a step on a script, and turns its refusal into the user's error. */
+export function locating<T>(owner: string, text: string, step: () => T): T {
+  try {
+    return step();
+  } catch (error) {
+    throw error instanceof Refusal ? error.locate(owner, text) : error;
+  }
+}
+
+export function tooManyColumns(what: string, at: number): Refusal {
+  return new Refusal(`${what} may have at most 1,600 columns.`, at, 'LIMIT_EXCEEDED');
 }

@@ -58,5 +58,6 @@ export type Statement = { readonly at: number } & (
   | { readonly kind: 'show'; readonly what: 'sources' | 'views' | 'sinks' }
   | { readonly kind: 'show'; readonly what: 'columns'; readonly from: Name }
   | { readonly kind: 'explain'; readonly target: Name }
-  | { readonly kind: 'explain'; readonly query: Query }
+  // Only EXPLAIN CREATE MATERIALIZED VIEW has options.
+  | { readonly kind: 'explain'; readonly query: Query; readonly options?: Option[] }
 );

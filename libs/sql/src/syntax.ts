@@ -1,4 +1,5 @@
 import type { Comparison } from './expression.js';
+import type { QuerySyntax, Sort } from './query-syntax.js';
 import type { Type } from './types.js';
 
 export interface Identifier {
@@ -34,6 +35,18 @@ export type Syntax = {
       // Each WHEN followed by its THEN, and the ELSE last.
       | { readonly kind: 'case'; readonly subject?: Syntax }
       | { readonly kind: 'cast'; readonly type: Type; readonly modifiers: readonly number[] }
+      // Only a query has the rest. `count(*)` has no operand.
+      | {
+          readonly kind: 'aggregate';
+          readonly name: string;
+          readonly distinct: boolean;
+          readonly filter: Syntax | undefined;
+          readonly order: readonly Sort[];
+        }
+      // The operands are its PARTITION BY.
+      | { readonly kind: 'rowNumber'; readonly order: readonly Sort[] }
+      // The operands are what stands before IN.
+      | { readonly kind: 'subquery'; readonly test: 'exists' | 'in' | 'scalar'; readonly query: QuerySyntax }
     ))
 );
 
@@ -41,4 +54,12 @@ export type SyntaxOf<Kind extends Syntax['kind']> = Syntax & { readonly kind: Ki
 
 export function negated(operand: Syntax, when = true): Syntax {
   return when ? { kind: 'not', at: operand.at, operands: [operand] } : operand;
+}
+
+export function isNow(syntax: Syntax): boolean {
+  return (
+    syntax.kind === 'function' &&
+    /^(now|current_timestamp)$/.test(syntax.name) &&
+    syntax.operands.length === 0
+  );
 }

@@ -34,13 +34,18 @@ export type ValueOf<T extends Type> = T extends `${infer Element extends Scalar}
   ? readonly (Values[Element] | null)[]
   : Values[T & keyof Values];
 
-/** Each converts to those after it without being asked. */
-export const NUMBERS = ['smallint', 'int', 'bigint', 'numeric', 'real', 'double'] as const;
+/** Each converts to those after it without being asked. `int53` is the bigint that `count` gives, held as a number. */
+export const NUMBERS = ['smallint', 'int', 'int53', 'bigint', 'numeric', 'real', 'double'] as const;
 
 export const SCALARS: readonly Scalar[] = [
   ...NUMBERS,
   ...(['boolean', 'text', 'uuid', 'bytes', 'json', 'timestamp', 'date', 'interval'] as const),
 ];
+
+/** What SQL calls a type. */
+export function spelling(type: Type): string {
+  return type.replace('int53', 'bigint');
+}
 
 export function isScalar(type: Type): type is Scalar {
   return (SCALARS as readonly Type[]).includes(type);

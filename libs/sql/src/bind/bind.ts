@@ -1,5 +1,5 @@
 import { constant, form, not, parameter, type Expression } from '../expression.js';
-import { Refusal, refusingFailure } from '../refusal.js';
+import { Refusal, refusingFailure, unsupported } from '../refusal.js';
 import type { Syntax, SyntaxOf } from '../syntax.js';
 import { elementOf } from '../types.js';
 import { parsePattern } from '../values/pattern.js';
@@ -20,8 +20,8 @@ export function bindCondition(syntax: Syntax, scope: Scope): Bound {
   return { expression, parameters: binder.parameters() };
 }
 
-class Binder {
-  private readonly coercion = new Coercion();
+export class Binder {
+  readonly coercion = new Coercion();
   /** Where each parameter is first named. */
   private readonly named = new Map<number, number>();
   private locals = 0;
@@ -45,14 +45,20 @@ class Binder {
     return operands.map((operand) => this.bind(operand));
   }
 
-  private bind(syntax: Syntax): Operand {
+  /** With the type that it has when nothing asks for another. */
+  value(syntax: Syntax): Expression {
+    const operand = this.bind(syntax);
+    return this.coercion.explicit(operand, operand.type ?? 'text', syntax.at);
+  }
+
+  bind(syntax: Syntax): Operand {
+    const special = this.scope.intercept?.(syntax);
+    if (special) return special;
     const { coercion } = this;
     const { at } = syntax;
     switch (syntax.kind) {
-      case 'column': {
-        const { name, type, nullable, lane, nullLane } = this.scope.column(syntax, at);
-        return { kind: 'column', type: type.name, nullable, operands: [], name, lane, nullLane };
-      }
+      case 'column':
+        return this.scope.column(syntax, at);
       case 'literal':
         return coercion.leaf(syntax);
       case 'parameter':
@@ -109,6 +115,8 @@ class Binder {
         return this.choice(syntax);
       case 'cast':
         return this.cast(syntax);
+      default:
+        throw unsupported('an aggregate, a window function or a subquery in this place', at);
     }
   }
 

@@ -3,7 +3,7 @@ import { Refusal, refusingFailure, unsupported } from '../refusal.js';
 import { castId } from '../routines/casts.js';
 import { hasRoutine } from '../routines/catalog.js';
 import type { SyntaxOf } from '../syntax.js';
-import { elementOf, isScalar, widens, type Scalar, type Type } from '../types.js';
+import { elementOf, isScalar, spelling, widens, type Scalar, type Type } from '../types.js';
 import { parseArray, textFormOf } from '../values/text-forms.js';
 import { call } from './calls.js';
 
@@ -34,7 +34,7 @@ export function commonType(operands: readonly Operand[]): Type | undefined {
 }
 
 export function typeList(operands: readonly Operand[]): string[] {
-  return operands.map(({ type }) => type ?? 'unknown');
+  return operands.map(({ type }) => (type ? spelling(type) : 'unknown'));
 }
 
 /** Converts operands to the types that their contexts ask for, and so learns the types of the parameters. */
@@ -50,7 +50,8 @@ export class Coercion {
   /** `what` completes "... must be boolean". */
   implicit(operand: Operand, type: Type, what: string, at: number): Expression {
     const typed = operand.kind === 'untyped' ? this.give(operand, type) : operand;
-    if (!widens(typed.type, type)) throw new Refusal(`${what} must be ${type}, not ${typed.type}.`, at);
+    if (!widens(typed.type, type))
+      throw new Refusal(`${what} must be ${spelling(type)}, not ${spelling(typed.type)}.`, at);
     return this.explicit(typed, type, at);
   }
 
@@ -58,7 +59,8 @@ export class Coercion {
     const typed = operand.kind === 'untyped' ? this.give(operand, type) : operand;
     if (typed.type === type) return typed;
     const id = castId(typed.type, type);
-    if (!hasRoutine(id)) throw new Refusal(`there is no cast from ${typed.type} to ${type}.`, at);
+    if (!hasRoutine(id))
+      throw new Refusal(`there is no cast from ${spelling(typed.type)} to ${spelling(type)}.`, at);
     return call(id, [typed]);
   }
 

@@ -1,6 +1,6 @@
 import { anyNullable, constant, form, type Comparison, type Expression } from '../expression.js';
 import { Refusal } from '../refusal.js';
-import { elementOf, isScalar, type Scalar, type Type } from '../types.js';
+import { elementOf, isScalar, widens, type Scalar, type Type } from '../types.js';
 import { array, callNamed } from './calls.js';
 import { commonType, typeList, type Coercion, type Operand } from './coercion.js';
 
@@ -9,7 +9,7 @@ const DOUBLE_DIGITS = 15;
 
 /** Whether `int` compares with `other` as a double just as it does exactly, which spares each row a conversion. */
 function comparesAsDouble(int: Operand, other: Operand): boolean {
-  if ((int.type !== 'smallint' && int.type !== 'int') || int.kind !== 'column') return false;
+  if (int.kind !== 'column' || !widens(int.type, 'int53')) return false;
   if (other.type === 'bigint') return true;
   return other.type === 'numeric' && other.kind === 'constant' && String(other.value).length <= DOUBLE_DIGITS;
 }

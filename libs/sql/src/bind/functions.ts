@@ -10,7 +10,7 @@ import { array, call, callNamed } from './calls.js';
 import { typeList, type Coercion, type Operand } from './coercion.js';
 import { resolve } from './overloads.js';
 
-const VOLATILE =
+export const VOLATILE =
   /^(now|(clock|statement|transaction)_timestamp|timeofday|current_(date|time|timestamp)|localtime(stamp)?|random(_normal)?|gen_random_uuid|uuidv[47]|(next|curr|set|last)val|pg_sleep)$/;
 const AGGREGATE =
   /^(count|sum|avg|min|max|every|any_value|(bool|bit)_(and|or)|\w+_agg|stddev(_pop|_samp)?|variance|var_(pop|samp))$/;
@@ -27,7 +27,7 @@ export function checkName({ kind, name, at }: SyntaxOf<'function' | 'operator'>)
     throw new Refusal(`${reason} Pass the value as a parameter.`, at);
   }
   const names = ROUTINES.map((routine) => routine.name).filter((each) => /^\w/.test(each));
-  throw new Refusal(`the function ${name}() is not supported. ${suggest(name, [...names, 'concat'])}`, at);
+  throw unsupported(`the function ${name}()`, at, suggest(name, [...names, 'concat']));
 }
 
 export function bindCall(

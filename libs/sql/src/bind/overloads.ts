@@ -12,6 +12,8 @@ function categoryOf(type: Type): string {
 }
 
 function accepts({ takes }: Routine, given: Given): boolean {
+  // Postgres has no such type, so its signatures must not compete for a call that has none of it.
+  if (takes.includes('int53') && !given.includes('int53')) return false;
   return takes.length === given.length && given.every((type, n) => !type || widens(type, takes[n]));
 }
 

@@ -23,6 +23,8 @@ function whole(convert: (digits: string) => Key): Uncast {
 const UNCASTS: ReadonlyMap<string, Uncast> = new Map([
   [castId('smallint', 'bigint'), Number],
   [castId('int', 'bigint'), Number],
+  [castId('int53', 'bigint'), Number],
+  [castId('int53', 'numeric'), whole(Number)],
   [castId('smallint', 'numeric'), whole(Number)],
   [castId('int', 'numeric'), whole(Number)],
   [castId('bigint', 'numeric'), whole(BigInt)],

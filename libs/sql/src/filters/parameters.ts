@@ -51,6 +51,9 @@ function conversionFor(type: Scalar): Conversion {
   switch (type) {
     case 'boolean':
       return { expected, convert: then(Boolean) };
+    // SQL calls it a bigint, so a caller may well pass one.
+    case 'int53':
+      return { expected, convert: (value) => convert(typeof value === 'bigint' ? Number(value) : value) };
     // These three do what storing in the lane does.
     case 'smallint':
     case 'int':

@@ -2,7 +2,7 @@ import type { A_Const, Node, TypeName } from 'libpg-query';
 import { suggest } from '../../../data/src/index.js';
 import { Refusal, unsupported } from '../refusal.js';
 import type { Syntax } from '../syntax.js';
-import type { Scalar } from '../types.js';
+import { elementOf, type Scalar, type Type } from '../types.js';
 
 const TYPES: Readonly<Record<string, Scalar>> = {
   bool: 'boolean',
@@ -66,19 +66,29 @@ export function readLiteral({ ival, fval, boolval, sval, isnull }: A_Const, at: 
   };
 }
 
-export function readCast(
-  operand: Syntax,
-  { names, typmods = [], arrayBounds }: TypeName,
+export function readType(
+  { names, typmods = [] }: TypeName,
   at: number,
-): Syntax {
+): { name: string; scalar: Scalar; modifiers: number[] } {
   const name = catalogName(names);
-  if (!Object.hasOwn(TYPES, name)) {
-    throw new Refusal(`the type ${name} is not supported. ${suggest(name, Object.keys(TYPES))}`, at);
-  }
-  const type = arrayBounds ? (`${TYPES[name]}[]` as const) : TYPES[name];
+  if (!Object.hasOwn(TYPES, name))
+    throw unsupported(`the type ${name}`, at, suggest(name, Object.keys(TYPES)));
   const modifiers = typmods.map((node) =>
     'A_Const' in node && node.A_Const.ival ? (node.A_Const.ival.ival ?? 0) : NaN,
   );
+  return { name, scalar: TYPES[name], modifiers };
+}
+
+/** The name in Postgres's catalog, which a cast gives to a column that has no other. */
+export function typeLabel(type: Type): string {
+  const scalar = elementOf(type) ?? type;
+  return scalar === 'json' ? 'jsonb' : (Object.keys(TYPES).find((name) => TYPES[name] === scalar) ?? scalar);
+}
+
+export function readCast(operand: Syntax, written: TypeName, at: number): Syntax {
+  const { name, scalar, modifiers } = readType(written, at);
+  const { arrayBounds } = written;
+  const type = arrayBounds ? (`${scalar}[]` as const) : scalar;
   if (modifiers.length === 0) return { kind: 'cast', at, type, modifiers, operands: [operand] };
   if (type === 'interval') {
     return { kind: 'cast', at, type, modifiers: [], operands: [withField(operand, modifiers, at)] };

@@ -1,8 +1,8 @@
-import { hasSqlDetails, loadModule, parseSync, scanSync, type RawStmt } from 'libpg-query';
+import { hasSqlDetails, loadModule, parseSync, scanSync, type RawStmt, type ScanToken } from 'libpg-query';
 import { MAX_NESTING } from '../../../data/src/index.js';
 import { Refusal, tooDeep } from '../refusal.js';
 import type { Syntax } from '../syntax.js';
-import { SourceText } from './source-text.js';
+import { BEFORE_CONDITION, SourceText } from './source-text.js';
 import { SyntaxReader } from './syntax-reader.js';
 
 const MAX_TEXT_BYTES = 2 ** 20;
@@ -14,15 +14,20 @@ export function loadParser(): Promise<void> {
   return loadModule();
 }
 
-export function parseCondition(text: string): Syntax {
-  const source = text.length <= MAX_TEXT_BYTES && new SourceText(text);
+/** Checks all of a user's text, before the parser sees any of it. `hint` says how to make it shorter. */
+export function admit(text: string, prefix: string, hint: string): SourceText {
+  const source = text.length <= MAX_TEXT_BYTES && new SourceText(text, prefix);
   if (!source || source.bytes > MAX_TEXT_BYTES) {
-    throw new Refusal('SQL text may be at most 1 MiB. Pass long lists as parameters.', 0, 'LIMIT_EXCEEDED');
+    throw new Refusal(`SQL text may be at most 1 MiB. ${hint}`, 0, 'LIMIT_EXCEEDED');
   }
   // The parser would take a NUL for the end of the text, and drop the conditions after it.
   const unreadable = text.search(/[\0\p{Cs}]/u);
   if (unreadable >= 0) throw new Refusal('SQL text cannot hold a NUL or a lone surrogate.', unreadable);
+  return source;
+}
 
+export function parseCondition(text: string): Syntax {
+  const source = admit(text, BEFORE_CONDITION, 'Pass long lists as parameters.');
   const [{ stmt, stmt_len: lengthBeforeSemicolon }] = parseStatements(source);
   const select = stmt && 'SelectStmt' in stmt ? stmt.SelectStmt : {};
   const bare = Object.keys(select).every((clause) => BARE_SELECT.includes(clause));
@@ -32,9 +37,17 @@ export function parseCondition(text: string): Syntax {
   return new SyntaxReader(source).read(select.whereClause, 0);
 }
 
-function parseStatements(source: SourceText): RawStmt[] {
+export function parseStatements(source: SourceText): RawStmt[] {
+  return refusingSyntax(source, () => parseSync(source.statement).stmts ?? []);
+}
+
+export function scanTokens(source: SourceText): ScanToken[] {
+  return source.statement === '' ? [] : refusingSyntax(source, () => scanSync(source.statement).tokens);
+}
+
+function refusingSyntax<T>(source: SourceText, read: () => T): T {
   try {
-    return parseSync(source.statement).stmts ?? [];
+    return read();
   } catch (error) {
     if (!hasSqlDetails(error)) throw error;
     const at = source.fromCharacter(error.sqlDetails?.cursorPosition ?? 0);
@@ -49,7 +62,7 @@ function parseStatements(source: SourceText): RawStmt[] {
 
 function* tokensOf(source: SourceText): Generator<{ text: string; at: number; depth: number }> {
   let depth = 0;
-  for (const { text, start } of scanSync(source.statement).tokens) {
+  for (const { text, start } of scanTokens(source)) {
     if (text === '(' || text === '[') depth++;
     if (text === ')' || text === ']') depth--;
     yield { text, at: source.fromByte(start), depth };

@@ -1,14 +1,19 @@
 /** The parser takes only statements. This one has no clause before the condition for the text to add to. */
-const PREFIX = 'SELECT WHERE ';
+export const BEFORE_CONDITION = 'SELECT WHERE ';
 const ENDS_QUOTED = /(?:(?:"[^"]*")+\s*\.\s*|[\w$\u0080-\uffff]+\s*\.\s*)*(?:u&)?(?:"[^"]*")+(?!"|\s*\.)/iy;
 
-/** A condition, the statement that wraps it, and the way back from places in the one to the other. */
+/** Some of a user's SQL, the statement that wraps it, and the way back from places in that to the user's text. */
 export class SourceText {
   readonly statement: string;
   private readonly indexOfByte?: Uint32Array;
 
-  constructor(readonly text: string) {
-    this.statement = PREFIX + text;
+  /** `start` is where `text` lies in all that the user wrote. */
+  constructor(
+    readonly text: string,
+    private readonly prefix: string,
+    readonly start = 0,
+  ) {
+    this.statement = prefix + text;
     if (/[\u0080-\uffff]/.test(text)) this.indexOfByte = indexBytes(text);
   }
 
@@ -18,21 +23,24 @@ export class SourceText {
 
   /** Nodes and tokens are located in UTF-8 bytes. */
   fromByte(location: number): number {
-    const offset = Math.max(0, location - PREFIX.length);
-    return this.indexOfByte?.[offset] ?? offset;
+    const offset = Math.max(0, location - this.prefix.length);
+    return this.start + (this.indexOfByte?.[offset] ?? offset);
   }
 
   /** Syntax errors are located in code points. */
   fromCharacter(position: number): number {
-    return Array.from(this.text)
-      .slice(0, Math.max(0, position - PREFIX.length))
-      .join('').length;
+    return (
+      this.start +
+      Array.from(this.text)
+        .slice(0, Math.max(0, position - this.prefix.length))
+        .join('').length
+    );
   }
 
   /** Whether the last part of the name that starts at `at` is in quotes, which the parse tree does not say. */
   isQuoted(at: number): boolean {
     const pattern = new RegExp(ENDS_QUOTED);
-    pattern.lastIndex = at;
+    pattern.lastIndex = at - this.start;
     return pattern.test(this.text);
   }
 }

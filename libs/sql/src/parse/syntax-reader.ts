@@ -24,9 +24,9 @@ const CONSTRUCTS: Readonly<Record<string, string>> = {
 
 /** Turns the parser's tree into ours, and refuses every node for which ours has no place. */
 export class SyntaxReader {
-  private depth = 0;
+  protected depth = 0;
 
-  constructor(private readonly source: SourceText) {}
+  constructor(protected readonly source: SourceText) {}
 
   /** `near` stands in for the place of a node that the parser made up. */
   read(node: Node, near: number): Syntax {
@@ -38,7 +38,7 @@ export class SyntaxReader {
     return syntax;
   }
 
-  private all(nodes: readonly (Node | undefined)[] | undefined, at: number): Syntax[] {
+  protected all(nodes: readonly (Node | undefined)[] | undefined, at: number): Syntax[] {
     const read: Syntax[] = [];
     for (const node of nodes ?? []) {
       if (node && 'List' in node) for (const item of node.List.items ?? []) read.push(this.read(item, at));
@@ -47,7 +47,7 @@ export class SyntaxReader {
     return read;
   }
 
-  private convert(node: Node, at: number): Syntax {
+  protected convert(node: Node, at: number): Syntax {
     if ('A_Const' in node) return readLiteral(node.A_Const, at);
     if ('ColumnRef' in node) return this.column(node.ColumnRef, at);
     if ('A_Expr' in node) return this.operation(node.A_Expr, at);
@@ -93,7 +93,7 @@ export class SyntaxReader {
     if ('SQLValueFunction' in node) {
       const name = (node.SQLValueFunction.op ?? '').replace(/^SVFOP_|_N$/g, '').toLowerCase();
       if (/date|time/.test(name)) return { kind: 'function', at, name, operands: [] };
-      throw new Refusal(`${name} is not supported. For a column of that name, write "${name}".`, at);
+      throw unsupported(name, at, `For a column of that name, write "${name}".`);
     }
     const [tag] = Object.keys(node);
     throw unsupported(CONSTRUCTS[tag] ?? (/^(Json|Xml)/.test(tag) ? 'SQL/JSON or XML syntax' : tag), at);

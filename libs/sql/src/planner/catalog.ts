@@ -1,28 +1,15 @@
 import type { Schema } from '../../../data/src/index.js';
-import type { Progress, TopicShape, ViewPlan } from '../plan/plan.js';
+import type { TopicShape, ViewPlan } from '../plan/plan.js';
 import type { Name } from '../statement.js';
-
-/** What is known of the event time in a column. */
-export interface Timing {
-  readonly progress: Progress;
-  /** Whether rows stop changing once time has passed them, as those of a stream or a window do. */
-  readonly settles: boolean;
-  /** Those of the sources that declare no watermark. */
-  readonly manual: readonly string[];
-}
-
-/** What the planner knows of a column beside its type. */
-export interface Traits {
-  readonly timing?: Timing;
-  /** It is an edge of a window. The window ends at most `toEnd` milliseconds later, if that is known. */
-  readonly window?: { readonly toEnd: number | undefined };
-}
+import type { Timing, Traits } from './relations/relation.js';
 
 /** What the planner needs to know of a topic. */
 export interface Input {
   readonly shape: TopicShape;
-  /** One for each field. */
+  /** One for each field. Origins are indexes of fields. */
   readonly traits: readonly Traits[];
+  /** It can gain rows without bound even if no keyed source does. */
+  readonly grows: boolean;
 }
 
 export interface Catalog {
@@ -48,14 +35,16 @@ export function sourceInput(schema: Schema, watermarkColumn: string | undefined)
     settles: !keyed,
     manual: watermarkColumn === undefined ? [source] : [],
   };
-  const fields = columns.map(({ name, type: { name: type, precision, scale }, nullable, lane, nullLane }) => ({
-    name,
-    type,
-    nullable,
-    ...(precision !== undefined && { precision, scale }),
-    lane,
-    nullLane,
-  }));
+  const fields = columns.map(
+    ({ name, type: { name: type, precision, scale }, nullable, lane, nullLane }) => ({
+      name,
+      type,
+      nullable,
+      ...(precision !== undefined && { precision, scale }),
+      lane,
+      nullLane,
+    }),
+  );
   return {
     shape: {
       name: source,
@@ -63,8 +52,10 @@ export function sourceInput(schema: Schema, watermarkColumn: string | undefined)
       visible: fields.length,
       key: keyed ? key.map((column) => columns.indexOf(column)) : undefined,
     },
-    traits: fields.map(({ name, type }) =>
-      (watermarkColumn === undefined ? type === 'timestamp' : name === watermarkColumn) ? { timing } : {},
-    ),
+    traits: fields.map(({ name, type }, origin) => {
+      const timed = watermarkColumn === undefined ? type === 'timestamp' : name === watermarkColumn;
+      return { origin, offset: 0, timing: timed ? timing : undefined };
+    }),
+    grows: !keyed,
   };
 }

@@ -1,10 +1,10 @@
 import { divisionByZero } from '../values/failure.js';
 import { checkFloat, type Float } from '../values/float.js';
-import { checkBigint, checkInt, checkSmallint } from '../values/integer.js';
+import { checkBigint, checkInt, checkInt53, checkSmallint } from '../values/integer.js';
 import { add, divide, multiply, negate, remainder } from '../values/numeric.js';
 import { define, type Routine } from './routine.js';
 
-function integers(type: 'smallint' | 'int', check: (value: number) => number): Routine[] {
+function integers(type: 'smallint' | 'int' | 'int53', check: (value: number) => number): Routine[] {
   return [
     define('+', [type, type], type, (a, b) => check(a + b)),
     define('-', [type, type], type, (a, b) => check(a - b)),
@@ -34,6 +34,7 @@ function floats(left: Float, right: Float): Routine[] {
 export const ARITHMETIC: readonly Routine[] = [
   integers('smallint', checkSmallint),
   integers('int', checkInt),
+  integers('int53', checkInt53),
 
   define('+', ['bigint', 'bigint'], 'bigint', (a, b) => checkBigint(a + b)),
   define('-', ['bigint', 'bigint'], 'bigint', (a, b) => checkBigint(a - b)),

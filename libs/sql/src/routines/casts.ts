@@ -2,7 +2,7 @@ import { toDecimal, trimDecimal } from '../../../data/src/decimal.js';
 import { NUMBERS, SCALARS, widens, type Scalar, type Type, type ValueOf } from '../types.js';
 import { fail, outOfRange } from '../values/failure.js';
 import { checkFloat, parseFloating, reliableDigits, roundHalfEven, type Float } from '../values/float.js';
-import { checkBigint, checkInt, checkSmallint } from '../values/integer.js';
+import { checkBigint, checkInt, checkInt53, checkSmallint } from '../values/integer.js';
 import { formatJson, kindOf } from '../values/json.js';
 import { fit, round } from '../values/numeric.js';
 import { parseArray, textFormOf } from '../values/text-forms.js';
@@ -51,6 +51,8 @@ function numberCast(from: NumberType, to: NumberType): (value: AnyNumber) => Any
       return (value) => checkSmallint(Number(nearestWhole(value)));
     case 'int':
       return from === 'smallint' ? Number : (value) => checkInt(Number(nearestWhole(value)));
+    case 'int53':
+      return (value) => checkInt53(Number(nearestWhole(value)));
     case 'bigint':
       return (value) => checkBigint(BigInt(nearestWhole(value)));
     case 'numeric':
@@ -107,7 +109,10 @@ const KEEP_VALUE: readonly string[] = [
   castId('smallint', 'int'),
   castId('smallint', 'real'),
   castId('smallint', 'double'),
+  castId('smallint', 'int53'),
+  castId('int', 'int53'),
   castId('int', 'double'),
+  castId('int53', 'double'),
   castId('real', 'double'),
   castId('date', 'timestamp'),
 ];

@@ -1,7 +1,7 @@
 import { DAY } from '../../../data/src/time.js';
 import { divisionByZero, outOfRange } from '../values/failure.js';
 import { roundHalfEven } from '../values/float.js';
-import { addIntervals, negateInterval, scaleInterval } from '../values/interval.js';
+import { addIntervals, interval, negateInterval, scaleInterval, spanOf } from '../values/interval.js';
 import { extractFromInterval, extractFromTime, truncateTime } from '../values/time-fields.js';
 import { addToTime, checkTime, fromMicroseconds, timeBetween } from '../values/timestamp.js';
 import { define, type Routine } from './routine.js';
@@ -37,6 +37,10 @@ export const TIMES: readonly Routine[] = [
   define('/', ['interval', 'double'], 'interval', (span, by) =>
     by === 0 ? divisionByZero() : scaleInterval(span, (part) => part / by),
   ),
+
+  // Both keep what intervals are compared by: one as a value that a topic can store, one as a fixed length.
+  define(':span', ['interval'], 'numeric', (span) => String(spanOf(span))),
+  define(':fixed', ['interval'], 'interval', (span) => interval(0, 0, spanOf(span))),
 
   define('extract', ['text', 'interval'], 'numeric', extractFromInterval),
   define('date_part', ['text', 'interval'], 'double', (field, span) =>

@@ -5,7 +5,7 @@ const TOKEN =
 function endOfComment(text: string, from: number): number {
   const marks = /\/\*|\*\//g;
   marks.lastIndex = from;
-  for (let depth = 1; depth > 0; ) {
+  for (let depth = 1; depth > 0;) {
     const mark = marks.exec(text);
     if (!mark) return text.length;
     depth += mark[0] === '/*' ? 1 : -1;
@@ -32,8 +32,12 @@ export function sourceNamesIn(text: string): string[] {
   const words = wordsOf(text);
   return words.flatMap((word, n) => {
     if (word !== 'create' || words[n + 1] !== 'source' || (n > 0 && words[n - 1] !== ';')) return [];
-    const name = words[words.slice(n + 2, n + 5).join(' ') === 'if not exists' ? n + 5 : n + 2] ?? '';
-    if (/^".+"$/s.test(name)) return [name.slice(1, -1).replaceAll('""', '"')];
-    return /^[a-z_]/.test(name) ? [name.slice(0, 63)] : [];
+    let at = words.slice(n + 2, n + 5).join(' ') === 'if not exists' ? n + 5 : n + 2;
+    const parts = [words[at] ?? ''];
+    for (; words[at + 1] === '.'; at += 2) parts.push(words[at + 2] ?? '');
+    if (!parts.every((part) => /^(".+"$|[a-z_])/s.test(part))) return [];
+    return parts
+      .map((part) => (part.startsWith('"') ? part.slice(1, -1).replaceAll('""', '"') : part))
+      .join('.');
   });
 }

@@ -1,0 +1,24 @@
+import type { Column, Timing } from './relation.js';
+
+/** That of a column which holds this one's time plus some milliseconds. */
+export function later(timing: Timing, by: number): Timing {
+  return { ...timing, progress: timing.progress.map(({ source, lag }) => ({ source, lag: lag - by })) };
+}
+
+/** That of a column whose changes come from any of these. */
+export function slowest(timings: readonly Timing[]): Timing {
+  const lags = new Map<string, number>();
+  for (const { source, lag } of timings.flatMap(({ progress }) => progress)) {
+    lags.set(source, Math.max(lag, lags.get(source) ?? -Infinity));
+  }
+  return {
+    progress: Array.from(lags, ([source, lag]) => ({ source, lag })),
+    settles: timings.every(({ settles }) => settles),
+    manual: [...new Set(timings.flatMap(({ manual }) => manual))],
+  };
+}
+
+/** For the output of an operator that changes rows long after their time. */
+export function untimed(column: Column): Column {
+  return column.timing ? { ...column, timing: undefined } : column;
+}
