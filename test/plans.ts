@@ -91,7 +91,7 @@ export function select(input, expressions, key: number[] | undefined, condition?
   return { kind: 'select', from: [input], fields, key, appendOnly: input.appendOnly, condition, expressions };
 }
 
-export function join(type: string, left, right, on: number[][], condition?: (pair) => any, bounds?) {
+export function join(type: string, left, right, on: number[][], condition?: (pair) => unknown, bounds?) {
   const padded = ({ fields }, pads: string) =>
     fields.map((field) => ({ ...field, nullable: field.nullable || type === pads || type === 'full' }));
   const pair = placeFields([...padded(left, 'right'), ...padded(right, 'left')]);
