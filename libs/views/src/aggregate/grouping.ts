@@ -88,8 +88,8 @@ export class Grouping implements Operator {
     if (isGlobal && groups.size === 0) {
       groups.open(0);
       groups.setInt(isTouched, 0, 1);
-      touched.push(0);
     }
+    if (isGlobal && groups.getInt(isTouched, 0) === 1) touched.push(0);
   }
 
   get bytes(): number {
