@@ -11,6 +11,7 @@ const MIN_QUOTIENT_DIGITS = 16;
 
 const ZERO = 48;
 const MINUS = 45;
+const POWERS: readonly bigint[] = Array.from({ length: 64 }, (_, power) => 10n ** BigInt(power));
 
 export type Rounding = 'nearest' | 'zero' | 'down' | 'up';
 
@@ -24,7 +25,7 @@ export function scaleOf(value: string): number {
 }
 
 export function tenTo(power: number): bigint {
-  return 10n ** BigInt(power);
+  return power < POWERS.length ? POWERS[power] : 10n ** BigInt(power);
 }
 
 export function unitsOf(value: string, scale = scaleOf(value)): bigint {
@@ -76,19 +77,25 @@ export function multiply(a: string, b: string): string {
 }
 
 /** The place and the value of the first digit in base 10,000, in which Postgres sizes a quotient. */
-function leadingGroup(value: string): [weight: number, digit: number] {
-  const digits = String(unitsOf(value)).replace('-', '');
+function leadingGroup(units: bigint, scale: number): [weight: number, digit: number] {
+  const digits = String(units < 0n ? -units : units);
   if (digits === '0') return [0, 0];
-  const exponent = digits.length - 1 - scaleOf(value);
+  const exponent = digits.length - 1 - scale;
   const weight = Math.floor(exponent / 4);
   return [weight, Number(digits.padEnd(4, '0').slice(0, exponent - 4 * weight + 1))];
 }
 
-export function divide(a: string, b: string): string {
-  const [[weightA, digitA], [weightB, digitB]] = [leadingGroup(a), leadingGroup(b)];
+/** `divide`, for operands that are counts of units of 10^-scale. */
+export function divideUnits(a: bigint, scaleA: number, b: bigint, scaleB: number): string {
+  const [weightA, digitA] = leadingGroup(a, scaleA);
+  const [weightB, digitB] = leadingGroup(b || divisionByZero(), scaleB);
   const weight = weightA - weightB - (digitA <= digitB ? 1 : 0);
-  const wanted = Math.max(MIN_QUOTIENT_DIGITS - 4 * weight, scaleOf(a), scaleOf(b));
-  return divideTo(a, b, Math.min(wanted, MAX_QUOTIENT_SCALE), 'nearest');
+  const scale = Math.min(Math.max(MIN_QUOTIENT_DIGITS - 4 * weight, scaleA, scaleB), MAX_QUOTIENT_SCALE);
+  return checked(formatDecimal(quotient(a * tenTo(scale + scaleB), b * tenTo(scaleA), 'nearest'), scale));
+}
+
+export function divide(a: string, b: string): string {
+  return divideUnits(unitsOf(a), scaleOf(a), unitsOf(b), scaleOf(b));
 }
 
 export function divideTo(a: string, b: string, scale: number, rounding: Rounding): string {
