@@ -1,4 +1,4 @@
-import { ORDERINGS, type FieldType, type Scalar } from '../../../sql/src/runtime.js';
+import { laneTypeOf, ORDERINGS, type FieldType, type Scalar } from '../../../sql/src/runtime.js';
 import { readJson } from '../../../sql/src/values/json.js';
 import type { Term } from '../state/key-code.js';
 import type { Part } from './part.js';
@@ -69,6 +69,21 @@ function orderCode(
   return `(${steps.join(' || ') || 0})`;
 }
 
+/** Code for whether `a` lies further to that side than `b`. Mostly one comparison of numbers settles it. */
+function beatsCode(
+  space: Workspace,
+  { order }: Ranking,
+  a: readonly Term[],
+  b: readonly Term[],
+  side: Side,
+): string {
+  const general = `${orderCode(space, order, a, b)} ${side === LEFT ? '<' : '>='} 0`;
+  if (order.length === 0 || laneTypeOf(order[0].type) === 'object') return general;
+  const [low, high] = order[0].descending === (side === LEFT) ? [b[0], a[0]] : [a[0], b[0]];
+  const present = a[0].isNull ? `!${a[0].isNull} && !${b[0].isNull} && ` : '';
+  return `(!(${present}${low.value} > ${high.value}) && ((${present}${low.value} < ${high.value}) || ${general}))`;
+}
+
 function cellsFor(store: SlotStore, { order, shown }: Ranking) {
   const operands: readonly Operand[] = shown ? [...order, shown] : order;
   const cells = operands.map(({ type, isNull }) => valueCell(store, type, isNull !== undefined));
@@ -86,7 +101,7 @@ export function bestPart(space: Workspace, groups: SlotStore, ranking: Ranking, 
   const { operands, read, write, shown } = cellsFor(groups, ranking);
   const seen = groups.int();
   const offer = (terms: readonly Term[]): string => `
-    if (${seen.at('slot')} === 0 || ${orderCode(space, ranking.order, terms, read('slot'))} ${side === LEFT ? '<' : '>='} 0) {
+    if (${seen.at('slot')} === 0 || ${beatsCode(space, ranking, terms, read('slot'), side)}) {
       ${seen.at('slot')} = 1;
       ${write('slot', terms)}
     }`;

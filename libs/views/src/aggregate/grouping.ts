@@ -2,19 +2,22 @@ import { DELETE, type Chunk } from '../../../data/src/index.js';
 import type { AggregateNode, FieldType } from '../../../sql/src/runtime.js';
 import type { Emitter } from '../emitter.js';
 import type { Context, Operator } from '../operator.js';
-import { keyCode, termOf } from '../state/key-code.js';
+import { termOf } from '../state/key-code.js';
 import { Accumulators } from './accumulators.js';
-import { inputTerm, laneCode } from './feed.js';
+import { laneCode } from './feed.js';
 import { Output, type Column } from './output.js';
+import { placingCode } from './placing.js';
 import { SlotList } from './store/slot-list.js';
 import { Workspace } from './store/workspace.js';
-import { hopCode, hopEndCode, type Hop } from './windows/hop-code.js';
+import { hopEndCode, type Hop } from './windows/hop-code.js';
 import { WindowClock } from './windows/window-clock.js';
 
 const WINDOW_START: FieldType = { name: 'window_start', type: 'timestamp', nullable: false };
 
 interface Loops {
-  readonly push: (chunk: Chunk, start: number, end: number) => void;
+  /** Gives the number of placements, for `update`. */
+  readonly place: (chunk: Chunk, start: number, end: number) => number;
+  readonly update: (chunk: Chunk, start: number, count: number) => void;
   /** Emits what has changed in the groups that the step touched, and drops the empty ones. */
   readonly publish: () => void;
   readonly close: (slot: number) => void;
@@ -26,6 +29,7 @@ export class Grouping implements Operator {
   private readonly clock: WindowClock | undefined;
   private readonly emitter: Emitter;
   private readonly loops: Loops;
+  private readonly blockRows: number;
 
   constructor(node: AggregateNode, hop: Hop | undefined, context: Context, saved?: unknown) {
     const [input] = context.inputs;
@@ -49,39 +53,49 @@ export class Grouping implements Operator {
 
     const isGlobal = table.fields.length === 0;
     const isFinal = hop?.emit === 'close';
-    const key = [...keys.map(inputTerm), ...(hop ? [{ value: 'windowStart' }] : [])];
-    const { setup, find, insert } = keyCode(tableName, table.fields, key, 'slot');
-    const lookUp = `
-      let slot; ${find}
-      if (slot < 0) {
-        ${insert}
-        ${groups.name}.open(slot);
-        ${queue ? `${queue}.set(slot, ${columns[keys.length + 1].value});` : ''}
-      }`;
-    const touch = `if (${isTouched.at('slot')} === 0) { ${isTouched.at('slot')} = 1; ${list}.push(slot); }`;
-    const update = `${isGlobal ? 'const slot = 0;' : lookUp} ${isFinal && input.appendOnly ? '' : touch} ${state.update}`;
-    const row = `
-      const weight = ${input.appendOnly ? 1 : `1 - (lane0[at] & ${DELETE})`};
-      ${clock ? hopCode(space, hop, clock, inputTerm(input.fields[hop.column]), update) : update}`;
+    const end = queue ? `${queue}.set(slot, ${columns[keys.length + 1].value});` : '';
+    const placing = placingCode(
+      space,
+      table,
+      input,
+      keys,
+      `${groups.name}.open(slot); ${end}`,
+      clock && { hop, clock },
+    );
+    const flag = isTouched.at('slot');
+    // Whether a row is its group's first of the step is a coin toss, so a branch here would cost more than the sums.
+    const touch = `touched[length] = slot; length += 1 - ${flag}; ${flag} = 1;`;
+    const update = `
+      ${list}.reserve(count);
+      const touched = ${list}.slots;
+      let length = ${list}.length;
+      for (let n = 0; n < count; n++) {
+        ${placing.read}
+        const weight = ${input.appendOnly ? 1 : `1 - (lane0[at] & ${DELETE})`};
+        ${isFinal && input.appendOnly ? '' : touch}
+        ${state.update}
+      }
+      ${list}.length = length;`;
     const hasRows = isGlobal ? 'true' : `${state.rows.at('slot')} > 0`;
     const drop = `${state.free} ${queue ? `${queue}.remove(slot);` : ''} ${tableName}.remove(slot); ${groups.name}.close(slot);`;
+    const publish = `
+      for (; n < length && row <= lastRow; n++) {
+        const slot = slots[n];
+        ${flag} = 0;
+        ${isFinal ? '' : output.updateCode(hasRows)}
+        if (!(${hasRows})) { ${drop} }
+      }`;
 
+    this.blockRows = placing.blockRows;
     this.loops = space.compile(`{
-      push(chunk, start, end) {
-        ${laneCode(row)} ${setup}
-        for (let at = start; at < end; at++) { ${row} }
-      },
+      place(chunk, start, end) { ${placing.place} },
+      update(chunk, start, count) { ${laneCode(update)} ${groups.pin(update)} },
       publish() {
         const { slots, length } = ${list};
         ${list}.length = 0;
-        for (let n = 0; n < length; n++) {
-          const slot = slots[n];
-          ${isTouched.at('slot')} = 0;
-          ${isFinal ? '' : output.updateCode(hasRows)}
-          if (!(${hasRows})) { ${drop} }
-        }
+        ${groups.pin(`for (let n = 0; n < length; ) { ${output.emitCode(publish)} }`)}
       },
-      close(slot) { ${isFinal ? output.finalCode() : ''} ${drop} },
+      close(slot) { ${groups.pin(`${isFinal ? output.emitCode(output.finalCode()) : ''} ${drop}`)} },
     }`);
 
     // The one row of a global aggregate is emitted in the first step, with or without input.
@@ -101,7 +115,10 @@ export class Grouping implements Operator {
   }
 
   push(_input: number, chunk: Chunk, start: number, end: number): void {
-    this.loops.push(chunk, start, end);
+    const { loops, blockRows } = this;
+    for (let at = start; at < end; at += blockRows) {
+      loops.update(chunk, at, loops.place(chunk, at, Math.min(end, at + blockRows)));
+    }
   }
 
   finish(): void {

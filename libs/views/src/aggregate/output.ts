@@ -48,9 +48,20 @@ export class Output {
     );
   }
 
+  /** Runs statements from `finalCode` or `updateCode`, which emit only while `row` is at most `lastRow`. */
+  emitCode(code: string): string {
+    const emitter = this.space.bind(this.emitter);
+    const lanes = this.emitter.layout.lanes.map((_, lane) => `out${lane} = ${emitter}.chunk[${lane}]`);
+    return `
+      let row = ${emitter}.claim(2);
+      const lastRow = ${emitter}.capacity - 2, ${lanes.join(', ')};
+      ${code}
+      ${emitter}.used = row;`;
+  }
+
   /** Emits the one row of a window that has closed. */
   finalCode(): string {
-    return `let present = true; ${this.computeCode()} if (present) { ${this.claimCode(1)} ${this.rowCode(INSERT, this.fresh)} }`;
+    return `let present = true; ${this.computeCode()} if (present) { ${this.rowCode(INSERT, this.fresh)} }`;
   }
 
   /** Brings the result up to date with the group, which has a row if `present` is true. */
@@ -67,7 +78,6 @@ export class Output {
       ${this.computeCode()}
       const wasShown = ${isShown} !== 0;
       if (wasShown !== present || (present && !(${same.join(' && ') || true}))) {
-        ${this.claimCode(2)}
         if (wasShown) { ${this.rowCode(DELETE, old)} }
         if (present) {
           ${this.rowCode(INSERT, this.fresh)}
@@ -108,16 +118,11 @@ export class Output {
       }`;
   }
 
-  private claimCode(rows: number): string {
-    const emitter = this.space.bind(this.emitter);
-    return `let row = ${emitter}.claim(${rows}); const out = ${emitter}.chunk;`;
-  }
-
   private rowCode(kind: number, terms: readonly Term[]): string {
     const writes = this.fields.map(({ lane, nullLane }, n) => {
       const { value, isNull = 'false' } = terms[n];
-      return `out[${lane}][row] = ${value}; ${nullLane > 0 ? `out[${nullLane}][row] = ${isNull} ? 1 : 0;` : ''}`;
+      return `out${lane}[row] = ${value}; ${nullLane > 0 ? `out${nullLane}[row] = ${isNull} ? 1 : 0;` : ''}`;
     });
-    return `out[0][row] = ${kind}; ${writes.join('\n')} ${this.space.bind(this.emitter)}.used = ++row;`;
+    return `out0[row] = ${kind}; ${writes.join('\n')} row++;`;
   }
 }

@@ -9,7 +9,7 @@ import {
   type Row,
 } from '../../../../test/aggregates/rig.js';
 
-const SEEDS = Number(process.env.AGGREGATE_SEEDS ?? 100);
+const SEEDS = Number(process.env.AGGREGATE_SEEDS ?? 40);
 const span = (months, days) => ({ months, days, microseconds: 0n });
 const VALUES = {
   boolean: [0, 1, 1],

@@ -111,8 +111,8 @@ function hashCode(type: Scalar, value: string, hash: string): string {
     case 'json':
       return `${hash} = mixJson(${hash}, ${value});`;
     default:
-      // NaN has many bit patterns, and adding 0 turns -0 into 0.
-      return `asFloat[0] = ${value} === ${value} ? ${value} + 0 : Infinity; ${words}`;
+      // NaN has many bit patterns, so any one number stands for it. Adding 0 turns -0 into 0.
+      return `asFloat[0] = ${value} === ${value} ? ${value} + 0 : 0.1; ${words}`;
   }
 }
 

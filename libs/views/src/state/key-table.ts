@@ -8,6 +8,11 @@ const INDEX_BYTES = 4 + 24;
 /** `Layout.rowBytes` charges this much more for an object cell than its pointer, and `sizeCode` covers it. */
 const OBJECT_HEADER_BYTES = 16;
 
+/** While a table fits in cache, a second probe's mispredicted branch is its main cost, so it is kept sparse. */
+function pairsFor(slots: number): number {
+  return Math.max(2 * slots, Math.min(8 * slots, 2 ** 15));
+}
+
 /** Looks up the keys of rows of one layout. */
 export interface Probe {
   /** The key's slot, or -1. */
@@ -40,8 +45,8 @@ export class KeyTable {
   /** Random, so that which keys collide differs from table to table. */
   readonly seed: number = (Math.random() * 2 ** 30) | 0;
   /** Pairs of a hash and its slot + 1, or 0 if empty. Probing is linear, from pair `hash >>> shift`. */
-  buckets: Int32Array = new Int32Array(4 * FIRST_SLOTS);
-  shift = Math.clz32(FIRST_SLOTS);
+  buckets: Int32Array = new Int32Array(2 * pairsFor(FIRST_SLOTS));
+  shift = Math.clz32(pairsFor(FIRST_SLOTS) - 1);
   /** By slot. A free slot holds the next free one instead. */
   private hashes: Int32Array = new Int32Array(FIRST_SLOTS);
   private free = -1;
@@ -151,8 +156,8 @@ export class KeyTable {
     this.layout.copy(keys, 0, end, this.keys, 0);
     this.hashes = new Int32Array(this.capacity);
     this.hashes.set(hashes);
-    this.buckets = new Int32Array(4 * this.capacity);
-    this.shift--;
+    this.buckets = new Int32Array(2 * pairsFor(this.capacity));
+    this.shift = Math.clz32(pairsFor(this.capacity) - 1);
     // A hash's top bits place it, so this reads and writes memory in order.
     for (let at = 0; at < buckets.length; at += 2) {
       if (buckets[at + 1] !== 0) this.place(buckets[at], buckets[at + 1]);

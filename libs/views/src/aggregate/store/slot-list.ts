@@ -5,8 +5,13 @@ export class SlotList {
   slots = new Int32Array(16);
   length = 0;
 
+  /** Makes room for code that writes `slots` itself. */
+  reserve(more: number): void {
+    this.slots = withRoom(this.slots, this.length + more);
+  }
+
   push(slot: number): void {
-    if (this.length === this.slots.length) this.slots = withRoom(this.slots, this.length);
+    if (this.length === this.slots.length) this.reserve(1);
     this.slots[this.length++] = slot;
   }
 }

@@ -81,6 +81,13 @@ export class SlotStore {
     return { offset, at: (slot) => `${this.name}.objects[${offset}][${slot}]` };
   }
 
+  /** Makes statements that open no record read the arrays from locals, which V8 then checks once and not at each use. */
+  pin(code: string): string {
+    const views = ['floats', 'ints', 'bigints'].filter((view) => code.includes(`${this.name}.${view}[`));
+    const pinned = views.reduce((text, view) => text.replaceAll(`${this.name}.${view}[`, `${view}[`), code);
+    return `const { ${views.join(', ')} } = ${this.name}; ${pinned}`;
+  }
+
   getFloat(cell: Cell, slot: number): number {
     return this.floats[slot * this.width + cell.offset];
   }

@@ -1,7 +1,7 @@
 // Numerics into units and back, and the results that are made of sums of units, with the digits that Postgres gives.
 import { formatDecimal } from '../../../../data/src/decimal.js';
 import { checkInt53 } from '../../../../sql/src/values/integer.js';
-import { divide, round, scaleOf, tenTo, unitsOf } from '../../../../sql/src/values/numeric.js';
+import { divideUnits, round, scaleOf, tenTo, unitsOf } from '../../../../sql/src/values/numeric.js';
 
 const ZERO = 48;
 const MINUS = 45;
@@ -35,7 +35,7 @@ export function safeSum(units: bigint): number {
 }
 
 export function average(sum: bigint, scale: number, count: number): string {
-  return divide(formatDecimal(sum, scale), String(count));
+  return divideUnits(sum, scale, BigInt(count), 0);
 }
 
 /** `squares` is in units of twice the scale. */
@@ -47,9 +47,7 @@ export function variance(
   freedom: number,
 ): string {
   const spread = BigInt(count) * squares - sum * sum;
-  return spread === 0n
-    ? '0'
-    : divide(formatDecimal(spread, 2 * scale), String(BigInt(count) * BigInt(freedom)));
+  return spread === 0n ? '0' : divideUnits(spread, 2 * scale, BigInt(count) * BigInt(freedom), 0);
 }
 
 /** Newton's method, from above. */

@@ -49,12 +49,12 @@ export function compileSessions(
   return space.compile(`{
     rows: ${space.bind(state.rows)},
     emitter: ${space.bind(output.emitter)},
-    update(slot, chunk, at, weight) { ${laneCode(state.update)} ${state.update} },
+    update(slot, chunk, at, weight) { ${laneCode(state.update)} ${sessions.pin(state.update)} },
     merge(slot, from) { ${state.merge} },
     free(slot) { ${state.free} },
-    publish(slot, hasRow) { ${isFinal ? '' : output.updateCode('hasRow')} },
+    publish(slot, hasRow) { ${isFinal ? '' : sessions.pin(output.emitCode(output.updateCode('hasRow')))} },
     shownStart: (slot) => ${output.isShown.at('slot')} === 0 ? NaN : ${shownStart},
     swapShown(slot, other) { ${output.swapCode()} },
-    close(slot) { ${isFinal ? output.finalCode() : ''} },
+    close(slot) { ${isFinal ? sessions.pin(output.emitCode(output.finalCode())) : ''} },
   }`);
 }
