@@ -1,6 +1,7 @@
 // Compiled, never run. Each `@ts-expect-error` fails the build if its line compiles.
 import { Ctx, Payload } from '@nestjs/microservices';
 import {
+  defineView,
   InjectSource,
   OnChange,
   Source,
@@ -9,6 +10,7 @@ import {
   type ChangeEvent,
   type ChangeOf,
   type Insert,
+  type Ringside,
   type RingsideClient,
   type RingsideContext,
   type RowOf,
@@ -20,6 +22,36 @@ import { clicks, orders } from './orders.js';
 
 type Order = RowOf<typeof orders>;
 const is = <T>(value: T): T => value;
+
+const revenue = defineView('revenue', {
+  sql: 'SELECT note, count(*) AS n FROM orders GROUP BY note',
+  columns: { note: 'text?', n: 'int' },
+});
+
+export class ViewHandlers {
+  @OnChange(revenue, { where: { n: { gt: 1 } } })
+  typed({ row }: Change<RowOf<typeof revenue>>): unknown {
+    return is<{ note: string | null; n: number }>(row);
+  }
+
+  // @ts-expect-error: a view's rows are not its source's.
+  @OnChange(revenue)
+  mistyped(change: Change<Order>): unknown {
+    return change;
+  }
+
+  @OnChange(defineView('untyped', { sql: 'SELECT 1 AS one' }))
+  untyped({ row }: Change): unknown {
+    return row.one;
+  }
+
+  async read(ringside: Ringside): Promise<void> {
+    // @ts-expect-error: a view cannot be written to.
+    ringside.source(revenue);
+    for await (const batch of ringside.sink('out', { columns: { n: 'int' } }).subscribe())
+      is<number>(batch.numRows);
+  }
+}
 
 export class Handlers {
   constructor(@InjectSource(orders) readonly source: Source<typeof orders>) {}

@@ -1,12 +1,9 @@
-import { Controller, Logger, Sse, type MessageEvent } from '@nestjs/common';
+import { Controller, Get, Logger, Sse, type MessageEvent } from '@nestjs/common';
 import { OnChange, SubscriptionService, type Change, type RowOf } from 'nestjs-ringside';
-import { filter, map, type Observable } from 'rxjs';
-import { flights } from './flights.js';
+import { map, type Observable } from 'rxjs';
+import { hours, lateFlights, worstAirports } from './views.js';
 
-type Flight = RowOf<typeof flights>;
-
-/** The U.S. Department of Transportation counts a flight as late from 15 minutes. */
-const isLate = (flight: Flight): boolean => flight.delay >= 15;
+const toMinute = (time: number): string => new Date(time).toISOString().slice(0, 16).replace('T', ' ');
 
 @Controller('flights')
 export class FlightsController {
@@ -14,18 +11,30 @@ export class FlightsController {
 
   constructor(private readonly subscriptions: SubscriptionService) {}
 
-  @OnChange(flights)
-  print({ row }: Change<Flight>): void {
-    if (!isLate(row)) return;
-    const departure = new Date(row.departure).toISOString().slice(0, 16).replace('T', ' ');
-    this.logger.log(`${departure}  ${row.origin} → ${row.destination}  ${row.delay} min late`);
+  @OnChange(lateFlights)
+  printFlight({ row }: Change<RowOf<typeof lateFlights>>): void {
+    this.logger.log(`${toMinute(row.departure)}  ${row.origin} → ${row.destination}  ${row.delay} min late`);
+  }
+
+  @OnChange(hours, { events: ['insert'] })
+  printHour({ row }: Change<RowOf<typeof hours>>): void {
+    this.logger.log(`${toMinute(row.hour)}  in this hour, ${row.late} of ${row.flights} flights were late`);
   }
 
   @Sse('late')
   late(): Observable<MessageEvent> {
-    return this.subscriptions.observe(flights).pipe(
-      filter(({ row }) => isLate(row)),
-      map(({ row, position }) => ({ id: position, data: row })),
-    );
+    return this.subscriptions
+      .observe(lateFlights)
+      .pipe(map(({ row, position }) => ({ id: position, data: row })));
+  }
+
+  @Get('worst')
+  async worst(): Promise<RowOf<typeof worstAirports>[]> {
+    return (await this.subscriptions.snapshot(worstAirports)).rows;
+  }
+
+  @Get('hours')
+  async byHour(): Promise<RowOf<typeof hours>[]> {
+    return (await this.subscriptions.snapshot(hours)).rows;
   }
 }

@@ -7,7 +7,10 @@ const app = await NestFactory.create(AppModule, { forceCloseConnections: true })
 app.connectMicroservice({ strategy: app.get(RingsideServer) });
 await app.startAllMicroservices();
 await app.listen(Number(process.env.PORT ?? 3000), '127.0.0.1');
-new Logger('Demo').log(`Late flights stream at ${await app.getUrl()}/flights/late. Ctrl-C stops.`);
+const url = `${await app.getUrl()}/flights`;
+new Logger('Demo').log(
+  `Late flights stream at ${url}/late. See also ${url}/worst and ${url}/hours. Ctrl-C stops.`,
+);
 
 // Under npm, Ctrl-C arrives twice: from the terminal, and passed on by npm.
 let closing: Promise<void> | undefined;
