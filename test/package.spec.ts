@@ -59,13 +59,14 @@ describe.each([
     await run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc')], app);
   }, 300_000);
 
-  it('runs a worker source into handlers, once each, whichever way the app boots', async () => {
+  it('runs a worker source and a view into handlers, once each, whichever way the app boots', async () => {
     const { stdout, stderr } = await run(process.execPath, ['dist/main.js', 'dist/orders.worker.js'], app);
     const always = [
       '0.50 orders from a worker',
       'Forbidden resource',
       'Forbidden resource',
       "scoped true, the app's Arrow true",
+      'sum 0.50',
     ];
     const connected = [...always, 'event 1'].sort();
     const guarded = [...connected, 'app-wide guard', 'app-wide guard', 'app-wide guard'].sort();
@@ -101,5 +102,12 @@ describe.each([
     await expect(run(process.execPath, ['dist/main.js', 'dist/orders.worker.js'], app)).rejects.toThrow(
       /Mark it as external/,
     );
+    const viewAlone = `const { NestFactory } = await import('@nestjs/core');
+      const { Ringside, RingsideModule } = ${type === 'module' ? 'await import' : 'require'}('nestjs-ringside');
+      const imports = [RingsideModule.forRoot({ sql: 'CREATE VIEW v AS SELECT 1' })];
+      const app = await NestFactory.createApplicationContext({ module: class {}, imports }, { logger: ['warn'] });
+      console.log(app.get(Ringside).status().views[0].thread);`;
+    const { stdout } = await run(process.execPath, ['-e', `(async () => { ${viewAlone} })()`], app);
+    expect(stdout).toMatch(/Views run on the event loop[^]*\ninline\n$/);
   });
 });

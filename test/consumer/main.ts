@@ -12,6 +12,7 @@ import { APP_GUARD, NestFactory, REQUEST } from '@nestjs/core';
 import { EventPattern, Payload, type RequestContext } from '@nestjs/microservices';
 import { RecordBatch } from 'apache-arrow';
 import {
+  defineView,
   OnChange,
   Ringside,
   RingsideModule,
@@ -75,15 +76,31 @@ class Scoped {
   }
 }
 
+const totals = defineView('totals', { sql: 'SELECT sum(total) FROM orders', columns: { sum: 'numeric?' } });
+
+@Injectable()
+class Totals {
+  @OnChange(totals)
+  onTotal({ row }: Change<RowOf<typeof totals>>): void {
+    seen.push(`sum ${row.sum}`);
+  }
+}
+
 @Module({
   imports: [
     RingsideModule.forRoot({
       sources: [orders],
+      views: [totals],
       connectors: [workerSource(orders, { module: resolve(process.argv[2]), data: { count: 1 } })],
     }),
   ],
   controllers: [OrdersController, Guarded],
-  providers: [Scoped, { provide: 'guarded', useClass: Guarded }, { provide: APP_GUARD, useClass: AppWide }],
+  providers: [
+    Scoped,
+    Totals,
+    { provide: 'guarded', useClass: Guarded },
+    { provide: APP_GUARD, useClass: AppWide },
+  ],
 })
 class AppModule {}
 
