@@ -1,7 +1,7 @@
 import type { FuncCall, Node, SubLink } from 'libpg-query';
-import { MAX_NESTING } from '../../../data/src/index.js';
+import { MAX_COLUMNS, MAX_NESTING } from '../../../data/src/index.js';
 import type { QuerySyntax, Sort } from '../query-syntax.js';
-import { Refusal, tooDeep, unsupported } from '../refusal.js';
+import { Refusal, tooDeep, tooManyColumns, unsupported } from '../refusal.js';
 import { negated, type Syntax } from '../syntax.js';
 import type { Clauses } from './clauses.js';
 import { catalogName } from './literals.js';
@@ -32,7 +32,14 @@ export class QueryExpressionReader extends SyntaxReader {
     this.depth--;
   }
 
+  /** The items of a clause, each of which is to have a column. */
+  list(clause: string, nodes: readonly Node[] = [], near: number): Syntax[] {
+    if (nodes.length > MAX_COLUMNS) throw tooManyColumns(clause, near);
+    return nodes.map((node) => this.read(node, near));
+  }
+
   sorts(nodes: readonly Node[] = [], near: number): Sort[] {
+    if (nodes.length > MAX_COLUMNS) throw tooManyColumns('ORDER BY', near);
     return nodes.flatMap((node) => {
       if (!('SortBy' in node) || !node.SortBy.node) return [];
       const { node: sorted, sortby_dir: direction, sortby_nulls: nulls } = node.SortBy;
@@ -85,7 +92,7 @@ export class QueryExpressionReader extends SyntaxReader {
     const place = this.clauses.after(at, 'over');
     if (over.name || over.refname) throw unsupported('a named window', place, 'Write the window after OVER.');
     if ((over.frameOptions ?? 0) & FRAMED) throw unsupported('a window frame', place, 'Leave it out.');
-    const operands = this.all(over.partitionClause, at);
+    const operands = this.list('PARTITION BY', over.partitionClause, at);
     return { kind: 'rowNumber', at, operands, order: this.sorts(over.orderClause, at) };
   }
 

@@ -72,7 +72,7 @@ export class QueryReader {
       throw unsupported('WITH TIES', clauses.after(at, 'ties'), 'Ties break by key: use LIMIT.');
     }
     const one = (node: Node | undefined): Syntax | undefined => node && expressions.read(node, at);
-    const each = (nodes: readonly Node[] = []): Syntax[] => nodes.map((node) => expressions.read(node, at));
+
     const definitions = this.define(select.withClause, at);
     const distinct = select.distinctClause?.every((node) => Object.keys(node).length === 0) ?? false;
     const body =
@@ -80,11 +80,11 @@ export class QueryReader {
         ? {
             kind: 'select' as const,
             distinct,
-            distinctOn: distinct ? [] : each(select.distinctClause),
+            distinctOn: distinct ? [] : expressions.list('DISTINCT ON', select.distinctClause, at),
             targets: this.targets(select.targetList, at),
             from: (select.fromClause ?? []).map((node) => this.from(node, at)),
             where: one(select.whereClause),
-            groupBy: each(select.groupClause),
+            groupBy: expressions.list('GROUP BY', select.groupClause, at),
             having: one(select.havingClause),
           }
         : { kind: 'union' as const, all: select.all ?? false, branches: this.branches(select, at) };

@@ -63,6 +63,7 @@ export function planView(
   const lowering = new Lowering(liveness);
   const fields = lowering.finish(result.relation, ids, names, key);
   const { nodes } = lowering;
+  graph.checkOperators(nodes.length);
   const shape = { name, fields, visible: table.outputs.length, key };
   const inputs = [...new Set(nodes.flatMap((node) => (node.kind === 'scan' ? node.topic : [])))];
 

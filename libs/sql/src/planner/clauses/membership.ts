@@ -1,7 +1,7 @@
 import { constant, form, type Expression } from '../../expression.js';
 import { unsupported } from '../../refusal.js';
 import { mayFail } from '../expressions/fallible.js';
-import { conjunction, equals, FALSE, isNull, onlyIf, reference, TRUE } from '../expressions/tree.js';
+import { conjunction, equals, FALSE, isNull, onlyIf, reference, sizeOf, TRUE } from '../expressions/tree.js';
 import { aggregate } from '../relations/aggregate.js';
 import type { Graph } from '../relations/graph.js';
 import { findBounds } from '../relations/join-bounds.js';
@@ -27,12 +27,16 @@ export class Membership {
   ): [Relation, Expression] {
     const { graph, right } = this;
     // What reads only the outer row decides whether the subquery has any rows for it, and needs no join.
-    const outer = correlation.filter((conjunct) => readsOnly(conjunct, this.left));
-    const admits = conjunction(outer);
-    const guarded = (value: Expression): Expression => guard(mayFail(value) ? onlyIf(admits, value) : value);
+    const outer = new Set(correlation.filter((conjunct) => readsOnly(conjunct, this.left)));
+    const admits = conjunction([...outer]);
+    const guarded = (value: Expression): Expression => {
+      const safe = guard(mayFail(value) ? onlyIf(admits, value) : value);
+      graph.spend(sizeOf(safe));
+      return safe;
+    };
     const links = correlation.flatMap((conjunct) => {
       const pair = equalityOf(conjunct, [this.left, right]);
-      return outer.includes(conjunct) ? [] : pair ? equals(guarded(pair[0]), pair[1]) : guarded(conjunct);
+      return outer.has(conjunct) ? [] : pair ? equals(guarded(pair[0]), pair[1]) : guarded(conjunct);
     });
     const linked =
       values.length > 0 || links.length === 0 || links.some((link) => equalityOf(link, [this.left, right]));

@@ -2,7 +2,7 @@ import type { Expression } from '../../expression.js';
 import type { SelectSyntax } from '../../query-syntax.js';
 import { Refusal, unsupported } from '../../refusal.js';
 import type { Syntax } from '../../syntax.js';
-import { columnsRead } from '../expressions/tree.js';
+import { columnsRead, sizeOf } from '../expressions/tree.js';
 import { aggregate } from '../relations/aggregate.js';
 import { isUniqueOn, type Relation } from '../relations/relation.js';
 import { compute } from '../relations/select.js';
@@ -108,7 +108,9 @@ export class Select {
   }
 
   private itemOrValue(value: Syntax, clause: string, scope: ClauseScope): Expression {
-    const item = findItem(this.items, value, clause, this.context.graph.identities);
+    const { graph } = this.context;
+    const item = findItem(this.items, value, clause, graph.identities);
+    if (item) graph.spend(sizeOf(item.value));
     return item?.value ?? storable(scope.binder.value(value), value.at);
   }
 

@@ -1,5 +1,5 @@
 import type { PlanNode } from '../../plan/plan.js';
-import { columnOf, type Relation, type RelationOf, type Timing } from '../relations/relation.js';
+import { columnOf, isOpenEnded, type Relation, type RelationOf, type Timing } from '../relations/relation.js';
 
 /** What an operator keeps between commits. */
 export interface State {
@@ -47,7 +47,7 @@ function ofAggregate({ inputs: [input], groups, window }: RelationOf<'aggregate'
   if (window?.progress)
     return { holds, ...freed('as windows close', [columnOf(input, window.column).timing], input.grows) };
   if (window) return { holds, ...(input.grows ? grows(', as no watermark closes its windows') : FOLLOWS) };
-  return { holds, ...(groups.length > 0 || values ? byColumns(input, groups) : FIXED) };
+  return { holds, ...(isOpenEnded(input, groups) || values ? byColumns(input, groups) : FIXED) };
 }
 
 function ofJoin({ inputs, bounds }: RelationOf<'join'>): State {
@@ -65,8 +65,8 @@ function ofJoin({ inputs, bounds }: RelationOf<'join'>): State {
 function ofTop({ inputs: [input], partition, offset, limit }: RelationOf<'top'>): State {
   if (!input.appendOnly || limit === Infinity)
     return { holds: 'every row of its input', ...byColumns(input, partition) };
-  if (partition.length === 0) return { holds: `${offset + limit} rows`, ...FIXED };
-  return { holds: `${offset + limit} rows of each partition`, ...byColumns(input, partition) };
+  const holds = `its first ${offset + limit}${partition.length > 0 ? ' of each partition' : ''}`;
+  return { holds, ...(isOpenEnded(input, partition) ? byColumns(input, partition) : FIXED) };
 }
 
 export function stateOf(relation: Relation, node: PlanNode): State | undefined {

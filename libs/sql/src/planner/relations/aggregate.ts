@@ -1,6 +1,6 @@
 import type { AggregateCall, Window } from '../../plan/plan.js';
 import type { Graph } from './graph.js';
-import { byId, byOrigin, columnOf, type Column, type Relation } from './relation.js';
+import { byId, byOrigin, columnOf, isOpenEnded, type Column, type Relation } from './relation.js';
 import { later, untimed } from './timing.js';
 
 export type WindowShape =
@@ -58,6 +58,6 @@ export function aggregate(
     key,
     appendOnly: window?.emit === 'close',
     // A closed window stays in the result even when the rows that made it have gone.
-    grows: key.length > 0 && (input.grows || edges[1]?.timing?.manual.length === 0),
+    grows: isOpenEnded({ columns }, key) && (input.grows || edges[1]?.timing?.manual.length === 0),
   });
 }

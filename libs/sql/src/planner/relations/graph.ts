@@ -5,8 +5,10 @@ import type { Column, Relation } from './relation.js';
 
 /** Each change passes through the operators by nested calls, and each is compiled when the view starts. */
 const MAX_OPERATORS = 1000;
+/** Most relations are selects that fuse, so there may be more of them. */
+const MAX_RELATIONS = 5 * MAX_OPERATORS;
 /** Columns and nodes of expressions, over all relations. A short query can ask for exponentially many. */
-const MAX_WORK = 3_000_000;
+const MAX_WORK = 1_000_000;
 
 /** The relations of one view, each after its inputs, and the limits on how much a view may ask for. */
 export class Graph {
@@ -16,7 +18,6 @@ export class Graph {
   at = 0;
   private ids = 0;
   private work = 0;
-  private operators = 0;
 
   id(): number {
     return this.ids++;
@@ -29,11 +30,12 @@ export class Graph {
 
   add<T extends Relation>(relation: T): T {
     this.spend(relation.columns.size + 1);
-    if (relation.kind !== 'select' && ++this.operators > MAX_OPERATORS) {
-      this.refuse('a view may have at most 1,000 scans, joins, groupings and other operators.');
-    }
-    this.relations.push(relation);
+    if (this.relations.push(relation) > MAX_RELATIONS) this.checkOperators(Infinity);
     return relation;
+  }
+
+  checkOperators(count: number): void {
+    if (count > MAX_OPERATORS) this.refuse('a view may have at most 1,000 scans, joins and other operators.');
   }
 
   spend(work: number): void {

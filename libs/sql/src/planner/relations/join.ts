@@ -5,7 +5,7 @@ import { castId } from '../../routines/casts.js';
 import { widens } from '../../types.js';
 import { mayFail } from '../expressions/fallible.js';
 import { presentIf } from '../expressions/nullability.js';
-import { columnsRead, conjunction, onlyIf, TRUE } from '../expressions/tree.js';
+import { columnsRead, conjunction, onlyIf, sizeOf, TRUE } from '../expressions/tree.js';
 import type { Graph } from './graph.js';
 import { findBounds, timingAfterJoin, type TimeBound } from './join-bounds.js';
 import {
@@ -46,7 +46,11 @@ export function equalityOf(node: Expression, [left, right]: Sides): Pair | undef
 }
 
 /** Each side computes its half of the equalities ahead of the join, under those of its own conjuncts that come first. */
-function split(sides: Sides, conjuncts: readonly Expression[]): [keys: Expression[][], others: Expression[]] {
+function split(
+  graph: Graph,
+  sides: Sides,
+  conjuncts: readonly Expression[],
+): [keys: Expression[][], others: Expression[]] {
   const keys: Expression[][] = [[], []];
   const others: Expression[] = [];
   for (const conjunct of conjuncts) {
@@ -54,7 +58,9 @@ function split(sides: Sides, conjuncts: readonly Expression[]): [keys: Expressio
     if (!pair) others.push(conjunct);
     for (const [side, value] of pair?.entries() ?? []) {
       const guards = mayFail(value) ? others.filter((other) => readsOnly(other, sides[side])) : [];
-      keys[side].push(onlyIf(conjunction(guards), value));
+      const key = onlyIf(conjunction(guards), value);
+      if (mayFail(value)) graph.spend(others.length + sizeOf(key));
+      keys[side].push(key);
     }
   }
   return [keys, others];
@@ -98,7 +104,7 @@ export function join(
   conjuncts: readonly Expression[],
   mark?: Column,
 ): Relation {
-  const [keys, others] = split(given, conjuncts);
+  const [keys, others] = split(graph, given, conjuncts);
   const [told, marker] = type === 'full' ? distinguish(graph, given) : [given[0], []];
   const [[left, leftIds], [right, rightIds]] = [
     compute(graph, told, keys[0]),

@@ -117,6 +117,11 @@ export function isUniqueOn(relation: Relation, ids: readonly number[]): boolean 
   return relation.key.every((id) => origins.has(columnOf(relation, id).origin));
 }
 
+/** Whether there is no end to the values that these columns can have together. */
+export function isOpenEnded(relation: Pick<Relation, 'columns'>, ids: readonly number[]): boolean {
+  return ids.some((id) => columnOf(relation, id).type !== 'boolean');
+}
+
 /** An order with no ties: the key breaks them. */
 export function totalOrder(order: readonly SortKey[], key: readonly number[]): SortKey[] {
   const keys = new Map<number, SortKey>();

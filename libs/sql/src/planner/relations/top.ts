@@ -1,7 +1,7 @@
 import type { Expression } from '../../expression.js';
 import { shiftOf } from '../expressions/shift.js';
 import type { Graph } from './graph.js';
-import { byId, byOrigin, totalOrder, type Relation, type RelationOf } from './relation.js';
+import { byId, byOrigin, isOpenEnded, totalOrder, type Relation, type RelationOf } from './relation.js';
 import { untimed } from './timing.js';
 
 type Cut = Pick<RelationOf<'top'>, 'partition' | 'order' | 'offset' | 'limit' | 'rank'>;
@@ -24,7 +24,7 @@ export function top(graph: Graph, input: Relation, { partition, order, offset, l
     inputs: [input],
     key: limit <= 1 && input.key.length > 0 ? [...parts.values()] : input.key,
     appendOnly: false,
-    grows: input.grows && (partition.length > 0 || limit === Infinity),
+    grows: input.grows && (isOpenEnded(input, partition) || limit === Infinity),
   });
 }
 
