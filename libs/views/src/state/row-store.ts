@@ -18,6 +18,8 @@ export class RowStore {
   private end = 0;
   /** Without an index, the first `end - size` of these are the free slots. With one, the index hands out slots. */
   private free = new Int32Array(FIRST_SLOTS);
+  /** The slot last removed, or -1. Its key leaves the index only when it must, since an update adds it again. */
+  private vacated = -1;
   private contentBytes = 0;
   private readonly slotBytes: number;
   private readonly layout: Layout;
@@ -52,6 +54,7 @@ export class RowStore {
   }
 
   get bytes(): number {
+    this.vacate(-1);
     return this.size * this.slotBytes + this.contentBytes + (this.index?.bytes ?? 0);
   }
 
@@ -59,7 +62,8 @@ export class RowStore {
   add(from: Chunk, at: number): number {
     const { size, end } = this;
     const slot = this.probe ? this.probe.add(from, at) : size < end ? this.free[end - size - 1] : end;
-    if (slot === end) {
+    if (slot === this.vacated) this.vacated = -1;
+    else if (slot === end) {
       if (end === this.chunk[0].length) this.grow();
       this.end++;
     }
@@ -70,7 +74,8 @@ export class RowStore {
 
   /** The slot of the row that has this one's key, or -1. */
   find(chunk: Chunk, at: number): number {
-    return this.probe ? this.probe.find(chunk, at) : -1;
+    const slot = this.probe ? this.probe.find(chunk, at) : -1;
+    return slot === this.vacated ? -1 : slot;
   }
 
   has(slot: number): boolean {
@@ -80,7 +85,7 @@ export class RowStore {
   remove(slot: number): void {
     const freed = this.end - this.size--;
     this.contentBytes -= this.release(this.chunk, slot);
-    if (this.index) this.index.remove(slot);
+    if (this.index) this.vacate(slot);
     else (this.free = withRoom(this.free, freed))[freed] = slot;
   }
 
@@ -96,6 +101,11 @@ export class RowStore {
     const rows = this.layout.allocate(this.size);
     this.slots().forEach((slot, n) => this.layout.copy(this.chunk, slot, 1, rows, n));
     return rows;
+  }
+
+  private vacate(slot: number): void {
+    if (this.vacated >= 0) this.index?.remove(this.vacated);
+    this.vacated = slot;
   }
 
   private grow(): void {
