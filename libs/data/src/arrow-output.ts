@@ -5,6 +5,8 @@ import type { ColumnType } from './column-types.js';
 import { DAY, toMicroseconds } from './time.js';
 
 const MAX_DECIMAL128_DIGITS = 38;
+/** Up to this length, a loop beats a call of the encoder. */
+const SHORT_TEXT = 48;
 
 function bitmap(length: number, isSet: (at: number) => boolean): Uint8Array {
   const bits = new Uint8Array(Math.ceil(length / 64) * 8);
@@ -18,12 +20,30 @@ interface Buffers {
   readonly valueOffsets?: Int32Array;
 }
 
+/** Answers `false`, perhaps part of the way through, if the text is not ASCII. */
+function copyAscii(text: string, data: Uint8Array, start: number): boolean {
+  for (let at = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    if (code > 127) return false;
+    data[start + at] = code;
+  }
+  return true;
+}
+
 function variableWidth(type: arrow.DataType, cells: readonly (string | Uint8Array | null)[]): Buffers {
   const encoder = new TextEncoder();
   const valueOffsets = new Int32Array(cells.length + 1);
-  let data = new Uint8Array(cells.reduce((sum, cell) => sum + (cell?.length ?? 0), 0));
+  let total = 0;
+  for (let at = 0; at < cells.length; at++) total += cells[at]?.length ?? 0;
+  let data = new Uint8Array(total);
   let end = 0;
-  cells.forEach((cell, at) => {
+  for (let at = 0; at < cells.length; at++) {
+    const cell = cells[at];
+    const short = typeof cell === 'string' && cell.length <= SHORT_TEXT && end + cell.length <= data.length;
+    if (short && copyAscii(cell, data, end)) {
+      valueOffsets[at + 1] = end += cell.length;
+      continue;
+    }
     const most = (cell?.length ?? 0) * (typeof cell === 'string' ? 3 : 1);
     if (end + most > data.length) {
       const grown = new Uint8Array(Math.max(end + most, Math.ceil(data.length * 1.5)));
@@ -36,7 +56,7 @@ function variableWidth(type: arrow.DataType, cells: readonly (string | Uint8Arra
       end += cell.length;
     }
     valueOffsets[at + 1] = end;
-  });
+  }
   return { type, data: data.subarray(0, end), valueOffsets };
 }
 
@@ -50,6 +70,21 @@ function decimals({ precision, scale = 0 }: ColumnType, cells: readonly (string 
     halves[at * 2 + 1] = units >> 64n;
   });
   return { type: new arrow.Decimal(scale, precision, 128), data: new Uint32Array(halves.buffer) };
+}
+
+/** Makes no bigint for a time that a double holds exactly, which is any within 285 years of 1970. */
+function microseconds(times: Float64Array): BigInt64Array {
+  const values = new BigInt64Array(times.length);
+  const halves = new Int32Array(values.buffer);
+  for (let at = 0; at < times.length; at++) {
+    const whole = Math.trunc(times[at]);
+    const value = whole * 1000 + Math.round((times[at] - whole) * 1000);
+    const high = Math.floor(value / 2 ** 32);
+    halves[2 * at] = value - high * 2 ** 32;
+    halves[2 * at + 1] = high;
+    if (Math.abs(value) > 2 ** 53 - 1000) values[at] = toMicroseconds(times[at]);
+  }
+  return values;
 }
 
 function buffersOf({ type, cells }: ArrowColumn): Buffers {
@@ -69,7 +104,7 @@ function buffersOf({ type, cells }: ArrowColumn): Buffers {
     case 'double':
       return { type: new arrow.Float64(), data };
     case 'timestamp':
-      return { type: new arrow.TimestampMicrosecond('UTC'), data: BigInt64Array.from(data, toMicroseconds) };
+      return { type: new arrow.TimestampMicrosecond('UTC'), data: microseconds(data) };
     case 'date':
       return { type: new arrow.DateDay(), data: Int32Array.from(data, (time) => time / DAY) };
     case 'numeric':

@@ -13,7 +13,7 @@ function sortedMembers(_name: string, value: unknown): unknown {
 }
 
 /** Takes a value as it is stored or, unless it is JSON, as it is in a row. `undefined` where a value is its own key. */
-function keyPart({ type }: Column): ((value: unknown) => Key) | undefined {
+export function keyPart({ type }: Column): ((value: unknown) => Key) | undefined {
   if (type.name === 'boolean') return Number;
   if (type.name === 'bytes') return (value) => (value as Uint8Array).join('.');
   if (type.name === 'numeric') return (value) => trimDecimal(value as string);

@@ -8,6 +8,7 @@ import {
   type Chunk,
   type FixedLane,
   type Lane,
+  type ObjectCell,
 } from './chunk.js';
 import type { Rows } from './commit.js';
 import { preview, tagOf } from './errors.js';
@@ -23,8 +24,20 @@ function isWholeMilliseconds(times: Float64Array): boolean {
   return true;
 }
 
+function isText(values: readonly unknown[]): boolean {
+  for (let at = 0; at < values.length; at++) if (typeof values[at] !== 'string') return false;
+  return true;
+}
+
+function totalLength(cells: readonly ObjectCell[]): number {
+  let total = 0;
+  for (let at = 0; at < cells.length; at++) total += cells[at]?.length ?? 0;
+  return total;
+}
+
 /** Whether an array is already a valid lane for the column. */
 function isLane({ type }: Column, values: ArrayLike<unknown>): boolean {
+  if (type.name === 'text') return Array.isArray(values) && isText(values);
   if (type.lane === 'object' || type.name === 'boolean' || type.name === 'date') return false;
   if ((values as Partial<FixedLane>)[Symbol.toStringTag] !== LANE_ARRAYS[type.lane].name) return false;
   return type.name !== 'timestamp' || isWholeMilliseconds(values as Float64Array);
@@ -66,7 +79,7 @@ export class Stager {
     return this.stage(Array.isArray(input) ? input : [input], this.keyEncoder, DELETE);
   }
 
-  /** Typed arrays that need no conversion are borrowed, not copied. */
+  /** Arrays that need no conversion are borrowed, not copied. */
   columns(input: unknown): Rows {
     const { schema } = this;
     const { arrays, count } = this.checkArrays(input);
@@ -85,7 +98,7 @@ export class Stager {
       }
       const nulls = column.nullLane > 0 ? new Uint8Array(count) : undefined;
       const usable = values !== undefined && isLane(column, values);
-      lanes.push(usable ? (values as FixedLane) : this.convert(column, values, count, nulls));
+      lanes.push(usable ? (values as Lane) : this.convert(column, values, count, nulls));
       if (nulls) lanes.push(nulls);
       borrowed ||= usable;
     }
@@ -152,13 +165,14 @@ export class Stager {
 
   private measure(chunk: Chunk, count: number): number {
     const { rows: layout, name } = this.schema;
-    if (layout.objectLanes.length === 0) return count * layout.rowBytes;
-    let bytes = 0;
-    for (let at = 0; at < count; at++) {
-      const size = layout.sizeOf(chunk, at);
-      if (size > MAX_ROW_BYTES + layout.rowBytes) throw rowTooLarge(name, at);
-      bytes += size;
+    const contents = layout.objectLanes.reduce(
+      (sum, lane) => sum + totalLength(chunk[lane] as ObjectCell[]),
+      0,
+    );
+    for (let at = 0; contents > MAX_ROW_BYTES && at < count; at++) {
+      if (layout.sizeOf(chunk, at) > MAX_ROW_BYTES + layout.rowBytes) throw rowTooLarge(name, at);
     }
+    const bytes = count * layout.rowBytes + contents;
     this.checkSize(bytes);
     return bytes;
   }

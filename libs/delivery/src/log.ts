@@ -41,6 +41,8 @@ export class Log implements Trail {
   chunk = NO_ROWS;
   private used = 0;
   private room = 0;
+  /** The kinds of the chunk before, up to its last row. */
+  private lastKinds = NO_ROWS[0];
   /** The value of `bytes` at which the chunk counts as full. */
   private fullAt = 0;
   private segments: Segment[];
@@ -111,6 +113,7 @@ export class Log implements Trail {
   /** The index in `chunk` at which the next row is to be written. Read `chunk` after calling this. */
   claim(wanted = 1): number {
     if (this.used === this.room || this.bytes >= this.fullAt) {
+      if (this.used > 0) this.lastKinds = this.chunk[0].subarray(0, this.used);
       this.room = Math.min(CHUNK_ROWS, Math.max(16, wanted, this.used * 2));
       this.chunk = this.layout.allocate(this.room);
       this.used = 0;
@@ -150,9 +153,9 @@ export class Log implements Trail {
 
   /** Sets or clears the mark on the last row. */
   markCommitEnd(ends: boolean): void {
-    if (this.used === 0) return;
-    const kinds = this.chunk[0];
-    kinds[this.used - 1] = (kinds[this.used - 1] & KIND_MASK) | (ends ? COMMIT_END : 0);
+    const kinds = this.used > 0 ? this.chunk[0] : this.lastKinds;
+    const last = (this.used || kinds.length) - 1;
+    if (last >= 0) kinds[last] = (kinds[last] & KIND_MASK) | (ends ? COMMIT_END : 0);
   }
 
   appendWatermark(time: number): void {

@@ -10,17 +10,36 @@ import {
 
 type RowComparer = (a: Chunk, i: number, b: Chunk, j: number) => boolean;
 
-function sameBytes(a: Uint8Array | null, b: Uint8Array | null): boolean {
+export function sameBytes(a: Uint8Array | null, b: Uint8Array | null): boolean {
   return a === null || b === null ? a === b : Buffer.compare(a, b) === 0;
 }
 
-function compileRowComparer({ stored }: Schema): RowComparer {
+/** Code that is true if two rows are identical, given code for their cells. It needs `sameBytes`. */
+export function sameRowCode(
+  { stored }: Schema,
+  a: (lane: number) => string,
+  b: (lane: number) => string,
+): string {
   const tests = stored.flatMap(({ type, lane, nullLane }) => {
-    const [a, b] = [`a[${lane}][i]`, `b[${lane}][j]`];
-    const same = type.name === 'bytes' ? `sameBytes(${a}, ${b})` : `Object.is(${a}, ${b})`;
-    return nullLane > 0 ? [same, `a[${nullLane}][i] === b[${nullLane}][j]`] : [same];
+    const [x, y] = [a(lane), b(lane)];
+    const same =
+      type.name === 'bytes'
+        ? `sameBytes(${x}, ${y})`
+        : type.lane.startsWith('float')
+          ? `Object.is(${x}, ${y})`
+          : `${x} === ${y}`;
+    return nullLane > 0 ? [same, `${a(nullLane)} === ${b(nullLane)}`] : [same];
   });
-  return compile({ sameBytes }, `return (a, i, b, j) => ${tests.join(' && ')};`);
+  return tests.join(' && ');
+}
+
+function compileRowComparer(schema: Schema): RowComparer {
+  const same = sameRowCode(
+    schema,
+    (lane) => `a[${lane}][i]`,
+    (lane) => `b[${lane}][j]`,
+  );
+  return compile({ sameBytes }, `return (a, i, b, j) => ${same};`);
 }
 
 /** What tables and conflation do with single rows of a keyed topic, compiled for its schema. */

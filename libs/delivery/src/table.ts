@@ -2,8 +2,7 @@ import {
   COMMIT_END,
   DELETE,
   INSERT,
-  KIND_MASK,
-  UPDATE,
+  type Cell,
   type Chunk,
   type Key,
   type RowCopier,
@@ -11,12 +10,11 @@ import {
   type Run,
   type Schema,
 } from '../../data/src/index.js';
-import { KeyIndex } from './key-index.js';
 import type { Log } from './log.js';
+import { RowIndex } from './row-index.js';
 import type { RowOperations } from './row-operations.js';
+import { compileTable, PAGE_BITS, PAGE_ROWS, type TableCode, type TableState } from './table-code.js';
 
-const PAGE_BITS = 10;
-const PAGE_ROWS = 2 ** PAGE_BITS;
 const INDEX_BYTES_PER_ROW = 40;
 
 /**
@@ -25,35 +23,30 @@ const INDEX_BYTES_PER_ROW = 40;
  * Rows lie densely in pages. A snapshot takes the pages as they are, and a page that a snapshot has seen is copied
  * before it is next written. So a snapshot costs one step a page, and any number of them share their rows.
  */
-export class Table {
+export class Table implements TableState {
   size = 0;
-  bytes = 0;
-  private readonly pages: Chunk[] = [];
+  rowBytes = 0;
+  readonly pages: Chunk[] = [];
   /** For each page, whether a snapshot has seen it. */
-  private readonly seen: boolean[] = [];
-  private readonly index = new KeyIndex<number>();
-  private readonly keyAt: (chunk: Chunk, at: number) => Key;
-  private readonly same: RowOperations['same'];
+  readonly seen: boolean[] = [];
+  readonly index = new RowIndex();
+  private readonly code: TableCode;
   private readonly copyRow: RowCopier;
-  private readonly copyBefore: RowCopier;
   private readonly schema: Schema;
 
-  constructor({ schema, keyAt, same, copyRow, copyBefore }: RowOperations) {
+  constructor({ schema, copyRow }: RowOperations) {
     this.schema = schema;
-    this.keyAt = keyAt;
-    this.same = same;
     this.copyRow = copyRow;
-    this.copyBefore = copyBefore;
+    this.code = compileTable(schema, this);
   }
 
-  /** Folds writes in, and appends what they changed to the log. Without a log it is silent. */
-  apply({ chunk, start, end }: Rows, log: Log | undefined, time: number): void {
-    const kinds = chunk[0];
-    for (let at = start; at < end; at++) {
-      if ((kinds[at] & KIND_MASK) === DELETE) this.remove(chunk, at, log, time);
-      else this.put(chunk, at, log, time);
-      if (kinds[at] & COMMIT_END) log?.markCommitEnd(true);
-    }
+  get bytes(): number {
+    return this.rowBytes + this.size * INDEX_BYTES_PER_ROW;
+  }
+
+  /** Folds writes in, and appends what they changed to the log. */
+  apply({ chunk, start, end }: Rows, log: Log, time: number): void {
+    this.code.apply(chunk, start, end, log, time);
   }
 
   snapshot(sequence: number, timestamp: number): Run[] {
@@ -65,23 +58,29 @@ export class Table {
     });
   }
 
-  /** As `snapshot`, of the rows with these keys alone. They are copied, so it costs later writes nothing. */
+  /** As `snapshot`, of the rows with these values of its one key column. They are copied, so it costs later writes nothing. */
   lookUp(keys: readonly Key[], sequence: number, timestamp: number): Run[] {
-    const rows = keys.flatMap((key) => this.index.shardOf(key).get(key) ?? []);
-    const chunk = this.schema.rows.allocate(rows.length);
-    rows.forEach((row, at) => this.copyRow(this.pages[row >> PAGE_BITS], row & (PAGE_ROWS - 1), chunk, at));
+    const chunk = this.schema.rows.allocate(keys.length);
+    const [{ lane, nullLane }] = this.schema.key;
+    const cells = chunk[lane] as Cell[];
+    let end = 0;
+    for (const key of keys) {
+      cells[end] = key;
+      if (nullLane > 0) chunk[nullLane][end] = 0;
+      // A typed array would wrap a value that its column cannot hold.
+      const row = cells[end] === key ? this.code.find(chunk, end) : -1;
+      if (row >= 0) this.copyRow(this.pages[row >> PAGE_BITS], row & (PAGE_ROWS - 1), chunk, end++);
+    }
     chunk[0].fill(INSERT);
-    const run = { chunk, start: 0, end: rows.length, sequence, timestamp, snapshot: true, ordinal: 0 };
-    return rows.length > 0 ? [run] : [];
+    return end > 0 ? [{ chunk, start: 0, end, sequence, timestamp, snapshot: true, ordinal: 0 }] : [];
   }
 
   deletesOfAllBut(kept: readonly Rows[]): Rows {
     const stays = new Uint8Array(this.size);
     for (const { chunk, start, end } of kept) {
       for (let at = start; at < end; at++) {
-        const key = this.keyAt(chunk, at);
-        const row = this.index.shardOf(key).get(key);
-        if (row !== undefined) stays[row] = 1;
+        const row = this.code.find(chunk, at);
+        if (row >= 0) stays[row] = 1;
       }
     }
     const chunk = this.schema.rows.allocate(stays.reduce((sum, flag) => sum - flag, this.size));
@@ -92,69 +91,27 @@ export class Table {
     return { chunk, start: 0, end, bytes: end * this.schema.rows.rowBytes, borrowed: false };
   }
 
-  private put(chunk: Chunk, at: number, log: Log | undefined, time: number): void {
-    const key = this.keyAt(chunk, at);
-    const shard = this.index.shardOf(key);
-    let row = shard.get(key);
-    const bytes = this.schema.rows.sizeOf(chunk, at);
-    if (row === undefined) {
-      shard.set(key, (row = this.size++));
-      this.bytes += bytes + INDEX_BYTES_PER_ROW;
-      if (log) {
-        this.stage(log, INSERT, chunk, at);
-        log.publish(1, bytes, time);
-      }
-    } else {
-      const page = this.pages[row >> PAGE_BITS];
-      const line = row & (PAGE_ROWS - 1);
-      if (this.same(page, line, chunk, at)) return;
-      const oldBytes = this.schema.rows.sizeOf(page, line);
-      this.bytes += bytes - oldBytes;
-      if (log) {
-        const index = this.stage(log, UPDATE, chunk, at);
-        this.copyBefore(page, line, log.chunk, index);
-        log.publish(1, bytes + oldBytes, time);
-      }
-    }
-    this.copyRow(chunk, at, this.writablePage(row), row & (PAGE_ROWS - 1));
+  append(hash: number): number {
+    this.index.add(hash, this.size);
+    return this.size++;
   }
 
-  private remove(chunk: Chunk, at: number, log: Log | undefined, time: number): void {
-    const key = this.keyAt(chunk, at);
-    const shard = this.index.shardOf(key);
-    const row = shard.get(key);
-    if (row === undefined) return;
-    shard.delete(key);
-    const page = this.writablePage(row);
-    const line = row & (PAGE_ROWS - 1);
-    const bytes = this.schema.rows.sizeOf(page, line);
-    this.bytes -= bytes + INDEX_BYTES_PER_ROW;
-    if (log) {
-      this.stage(log, DELETE, page, line);
-      log.publish(1, bytes, time);
-    }
+  remove(hash: number, row: number): void {
+    this.index.remove(hash, row);
     // The last row fills the hole.
     const last = --this.size;
     const lastPage = this.writablePage(last);
     const lastLine = last & (PAGE_ROWS - 1);
     if (last !== row) {
-      this.copyRow(lastPage, lastLine, page, line);
-      const moved = this.keyAt(page, line);
-      this.index.shardOf(moved).set(moved, row);
+      this.copyRow(lastPage, lastLine, this.writablePage(row), row & (PAGE_ROWS - 1));
+      this.index.move(this.code.hash(lastPage, lastLine), last, row);
     }
-    this.schema.rows.clear(lastPage, lastLine, lastLine + 1);
+    for (const lane of this.schema.rows.objectLanes) (lastPage[lane] as Cell[])[lastLine] = null;
     // One empty page stays, so that a table whose size hovers at a page's edge does not allocate on every write.
     if (lastLine === 0) this.pages.length = this.seen.length = (last >> PAGE_BITS) + 1;
   }
 
-  private stage(log: Log, kind: number, chunk: Chunk, at: number): number {
-    const index = log.claim();
-    log.chunk[0][index] = kind;
-    this.copyRow(chunk, at, log.chunk, index);
-    return index;
-  }
-
-  private writablePage(row: number): Chunk {
+  writablePage(row: number): Chunk {
     const page = row >> PAGE_BITS;
     const { rows } = this.schema;
     if (page === this.pages.length) {

@@ -104,14 +104,13 @@ export class Topic {
   /** A silent write. */
   load(rows: Rows, time: number): void {
     const { log, feed, schema } = this;
-    const followed = feed.followers.length > 0;
     // The topic's own log gets the rows as they were written, but followers need the changes that they make.
-    const changes = followed && schema.keyed ? new Log(schema.changes, this.settings) : log;
+    const changes = schema.keyed ? new Log(schema.changes, this.settings) : log;
     const { tail } = changes;
     const { end, bytes } = tail;
-    if (schema.keyed) this.ownTable.apply(rows, followed ? changes : undefined, time);
+    if (schema.keyed) this.ownTable.apply(rows, changes, time);
     log.append(schema.rows, rows, time, 'loaded');
-    if (followed) this.tell(rowsAfter(tail, end, bytes), true);
+    if (feed.followers.length > 0) this.tell(rowsAfter(tail, end, bytes), true);
     feed.grew();
   }
 

@@ -35,6 +35,14 @@ function decodeValue(tag: number, bytes: Buffer, start = 0, end = bytes.length):
 
 export type LaneWriter = (at: number, value: ObjectCell) => boolean;
 
+/** Writes a lane's values from `start` on to the rows from `index` on. Gives their total length, or -1. */
+export type RunWriter = (
+  values: readonly ObjectCell[],
+  start: number,
+  count: number,
+  index: number,
+) => number;
+
 export class CellWriter {
   private readonly bytes: Buffer;
   private readonly words: Int32Array;
@@ -68,6 +76,22 @@ export class CellWriter {
         const word = ${first / 4} + (at << 2);
         words[word] = a; words[word + 1] = b; words[word + 2] = c; words[word + 3] = d;
         return true;
+      };`,
+    );
+  }
+
+  /** As `compile`, for many values. It gives up if the heap has no room, or at one longer than `maxLength`. */
+  compileRun(lane: number, maxLength: number): RunWriter {
+    return compile(
+      { writeCell: this.compile(lane) },
+      `return function writeRun(values, start, count, index) {
+        let total = 0;
+        for (let n = 0; n < count; n++) {
+          const value = values[start + n], length = value === null ? 0 : value.length;
+          if (length > ${maxLength} || !writeCell(index + n, value)) return -1;
+          total += length;
+        }
+        return total;
       };`,
     );
   }

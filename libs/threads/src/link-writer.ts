@@ -16,7 +16,7 @@ import {
   type NotificationWriter,
   type Slot,
 } from '../../ring/src/index.js';
-import { CellWriter, encodeValue, UTF16, type LaneWriter } from './cells.js';
+import { CellWriter, encodeValue, UTF16, type LaneWriter, type RunWriter } from './cells.js';
 import { ENDS_COMMIT, monotonicNow, RefType, windowOn } from './link.js';
 
 /** A thread that reads the ring. */
@@ -41,6 +41,9 @@ export class LinkWriter {
   private readonly maxRowBytes: number;
   private readonly maxValueBytes: number;
   private readonly laneWriters: (LaneWriter | undefined)[] = [];
+  private readonly runWriters: (RunWriter | undefined)[] = [];
+  /** The size of the rows that `writeObjects` last wrote. */
+  private written = 0;
   private untilSample = 0;
 
   constructor(
@@ -115,17 +118,16 @@ export class LinkWriter {
     const { data, layout } = this;
     for (let at = start; at < end;) {
       let count = 1;
-      if (layout.sizeOf(chunk, at) > this.maxRowBytes) yield* this.spillRow(chunk, at);
+      this.written = layout.sizeOf(chunk, at);
+      if (this.written > this.maxRowBytes) yield* this.spillRow(chunk, at);
       else {
         // A quarter of the ring at a time, so that the reader can work on one piece while the next is written.
         const wanted = Math.min(end - at, data.ring.rows / 4, data.ring.rows - data.index);
         while (!this.hasRoomFor(wanted) || (count = this.writeObjects(chunk, at, wanted)) === 0) yield;
       }
       this.writeFixed(chunk, at, count);
-      let bytes = 0;
-      for (let n = 0; n < count; n++) bytes += layout.sizeOf(chunk, at + n);
       at += count;
-      this.publish(RefType.Rows, count, bytes, at === end ? mark : mark & ~ENDS_COMMIT, timestamp);
+      this.publish(RefType.Rows, count, this.written, at === end ? mark : mark & ~ENDS_COMMIT, timestamp);
     }
   }
 
@@ -167,13 +169,35 @@ export class LinkWriter {
 
   /** Gives how many rows it wrote before the heap filled or a row was too large for it. */
   private writeObjects(chunk: Chunk, start: number, count: number): number {
-    if (this.layout.objectLanes.length === 0) return count;
+    if (this.writeLanes(chunk, start, count)) return count;
     const { index } = this.data;
+    this.written = 0;
     for (let n = 0; n < count; n++) {
-      if (this.layout.sizeOf(chunk, start + n) > this.maxRowBytes) return n;
-      if (!this.writeCells(chunk, start + n, index + n)) return n;
+      const size = this.layout.sizeOf(chunk, start + n);
+      if (size > this.maxRowBytes || !this.writeCells(chunk, start + n, index + n)) return n;
+      this.written += size;
     }
     return count;
+  }
+
+  /** The quick way, a lane at a time. It writes all the rows or none. */
+  private writeLanes(chunk: Chunk, start: number, count: number): boolean {
+    const { objectLanes, rowBytes } = this.layout;
+    const { index, heapHead } = this.data;
+    this.written = count * rowBytes;
+    for (const lane of objectLanes) {
+      const write = (this.runWriters[lane] ??= this.cells.compileRun(
+        lane,
+        Math.floor(this.maxValueBytes / objectLanes.length),
+      ));
+      const length = write(chunk[lane] as ObjectCell[], start, count, index);
+      if (length < 0) {
+        this.data.heapHead = heapHead;
+        return false;
+      }
+      this.written += length;
+    }
+    return true;
   }
 
   private writeFixed(chunk: Chunk, start: number, count: number): void {

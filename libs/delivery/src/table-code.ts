@@ -1,0 +1,164 @@
+import {
+  COMMIT_END,
+  compile,
+  DELETE,
+  INSERT,
+  keyPart,
+  numbered,
+  UPDATE,
+  type Chunk,
+  type Column,
+  type Schema,
+} from '../../data/src/index.js';
+import type { Log } from './log.js';
+import type { RowIndex } from './row-index.js';
+import { sameBytes, sameRowCode } from './row-operations.js';
+
+export const PAGE_BITS = 10;
+export const PAGE_ROWS = 2 ** PAGE_BITS;
+/** Rows are published after so many bytes, which lets the log bound its chunks. */
+const PUBLISH_BYTES = 2 ** 18;
+
+/** What compiled code needs of a table. */
+export interface TableState {
+  /** Of the rows alone. */
+  rowBytes: number;
+  readonly pages: readonly Chunk[];
+  readonly seen: readonly boolean[];
+  readonly index: RowIndex;
+  writablePage(row: number): Chunk;
+  /** Gives the row for a new key. */
+  append(hash: number): number;
+  remove(hash: number, row: number): void;
+}
+
+export interface TableCode {
+  readonly hash: (chunk: Chunk, at: number) => number;
+  /** The row with this one's key, or -1. */
+  readonly find: (chunk: Chunk, at: number) => number;
+  /** Folds writes in, and appends what they changed to the log. */
+  readonly apply: (chunk: Chunk, start: number, end: number, log: Log, time: number) => void;
+}
+
+/** Code for the cell of a lane in some row. */
+type Cells = (lane: number) => string;
+
+function mixText(seed: number, text: string): number {
+  let hash = seed ^ text.length;
+  for (let at = 0; at < text.length; at++) {
+    hash = Math.imul(hash ^ text.charCodeAt(at), 0x9e3779b1);
+    hash ^= hash >>> 15;
+  }
+  return hash;
+}
+
+function isNull({ lane, nullLane, nullable }: Column, cells: Cells): string {
+  return nullLane > 0 ? `(${cells(nullLane)} !== 0)` : nullable ? `(${cells(lane)} === null)` : 'false';
+}
+
+function hashCode({ key }: Schema, cells: Cells): string {
+  const mix = (word: string): string => `hash = Math.imul(hash ^ ${word}, 0x9e3779b1); hash ^= hash >>> 15;`;
+  const steps = key.map((column, n) => {
+    const cell = cells(column.lane);
+    const words = mix('words[0]') + mix('words[1]');
+    const { lane } = column.type;
+    let step = mix(cell);
+    if (lane === 'object') step = `hash = mixText(hash, ${keyPart(column) ? `part${n}(${cell})` : cell});`;
+    else if (lane === 'int64') step = `bigs[0] = ${cell}; ${words}`;
+    // NaN has many patterns of bits, and -0 is 0.
+    else if (lane.startsWith('float')) step = `floats[0] = ${cell} === ${cell} ? ${cell} + 0 : 0.5; ${words}`;
+    return `if (${isNull(column, cells)}) { ${mix('-1')} } else { ${step} }`;
+  });
+  return `let hash = seed; ${steps.join('\n')} ${mix('0')}`;
+}
+
+function sameKeyCode({ key }: Schema, a: Cells, b: Cells): string {
+  const tests = key.map((column, n) => {
+    const [x, y] = [a(column.lane), b(column.lane)];
+    let other = 'false';
+    if (column.type.lane.startsWith('float')) other = `(${x} !== ${x} && ${y} !== ${y})`;
+    else if (column.type.lane === 'object' && keyPart(column)) other = `part${n}(${x}) === part${n}(${y})`;
+    const [xNull, yNull] = [isNull(column, a), isNull(column, b)];
+    return `(${xNull} || ${yNull} ? ${xNull} === ${yNull} : ${x} === ${y} || ${other})`;
+  });
+  return tests.join(' && ') || 'true';
+}
+
+/** A table's loops, compiled for its schema. A view's table takes a change for most rows that its sources do. */
+export function compileTable(schema: Schema, table: TableState): TableCode {
+  const { width, rows } = schema;
+  const lanes = Array.from({ length: width }, (_, n) => n + 1);
+  const given: Cells = (lane) => `chunk[${lane}][at]`;
+  const written: Cells = (lane) => `in${lane}[at]`;
+  const held: Cells = (lane) => `page[${lane}][line]`;
+  const copy = (to: Cells, from: Cells): string =>
+    lanes.map((lane) => `${to(lane)} = ${from(lane)};`).join(' ');
+  const logged =
+    (shift: number): Cells =>
+    (lane) =>
+      `out${lane + shift}[used]`;
+  const size = (cells: Cells): string =>
+    [rows.rowBytes, ...rows.objectLanes.map((lane) => `(${cells(lane)}?.length ?? 0)`)].join(' + ');
+  const find = (cells: Cells): string => `${hashCode(schema, cells)}
+    const pairs = index.shards[(hash >>> 24) & index.shardMask], mask = pairs.length - 1;
+    let row, page, line = 0;
+    for (let pair = (hash << 1) & mask; (row = pairs[pair + 1] - 1) >= 0; pair = (pair + 2) & mask) {
+      if (pairs[pair] !== hash) continue;
+      page = pages[row >> ${PAGE_BITS}];
+      line = row & ${PAGE_ROWS - 1};
+      if (${sameKeyCode(schema, cells, held)}) break;
+    }`;
+  const { buffer } = new Float64Array(1);
+  const { pages, seen, index } = table;
+  return compile(
+    {
+      ...{ table, pages, seen, index, mixText, sameBytes, ...numbered('part', schema.key.map(keyPart)) },
+      ...{ floats: new Float64Array(buffer), bigs: new BigInt64Array(buffer), words: new Int32Array(buffer) },
+      // Random, so that nobody can choose keys that collide.
+      seed: (Math.random() * 2 ** 30) | 0,
+    },
+    `return {
+      hash(chunk, at) { ${hashCode(schema, given)} return hash; },
+      find(chunk, at) { ${find(given)} return row; },
+      apply(chunk, start, end, log, time) {
+        const kinds = chunk[0], ${lanes.map((lane) => `in${lane} = chunk[${lane}]`).join(', ')};
+        for (let at = start; at < end; ) {
+          const first = log.claim(end - at);
+          const out = log.chunk, ${schema.changes.lanes.map((_, lane) => `out${lane} = out[${lane}]`).join(', ')};
+          let used = first, bytes = 0, growth = 0;
+          for (const room = out0.length; at < end && used < room && bytes < ${PUBLISH_BYTES}; at++) {
+            ${find(written)}
+            if (kinds[at] & ${DELETE}) {
+              if (row >= 0) {
+                const size = ${size(held)};
+                ${copy(logged(0), held)}
+                out0[used++] = ${DELETE}; bytes += size; growth -= size;
+                table.remove(hash, row);
+              }
+            } else if (row < 0 || !(${sameRowCode(schema, written, held)})) {
+              const size = ${size(written)};
+              if (row < 0) {
+                page = table.writablePage((row = table.append(hash)));
+                line = row & ${PAGE_ROWS - 1};
+                out0[used] = ${INSERT};
+              } else {
+                const old = ${size(held)};
+                ${copy(logged(width), held)}
+                if (seen[row >> ${PAGE_BITS}]) page = table.writablePage(row);
+                out0[used] = ${UPDATE}; bytes += old; growth -= old;
+              }
+              ${copy(logged(0), written)}
+              ${copy(held, written)}
+              used++; bytes += size; growth += size;
+            }
+            if ((kinds[at] & ${COMMIT_END}) === 0) continue;
+            if (used > first) out0[used - 1] |= ${COMMIT_END};
+            else log.markCommitEnd(true);
+          }
+          table.rowBytes += growth;
+          if (used > first) log.publish(used - first, bytes, time);
+        }
+      },
+    };`,
+  );
+}
