@@ -2,7 +2,7 @@
 import { createAggregate } from '../../libs/views/src/aggregate/index.js';
 import { keyFunction, layoutOf, placeFields } from '../../libs/sql/src/runtime.js';
 
-export type Row = Record<string, any>;
+export type Row = Record<string, unknown>;
 export interface Call {
   name: string;
   of?: string;
@@ -16,7 +16,7 @@ export interface Query {
   columns: Record<string, string>;
   groups?: string[];
   calls: Call[];
-  window?: any;
+  window?: Record<string, unknown>;
   appendOnly?: boolean;
 }
 
@@ -55,7 +55,7 @@ function resultType(name: string, type: string): string {
 
 function planOf({ columns, groups = [], calls, window, appendOnly = false }: Query) {
   const fields = placeFields(
-    Object.entries(columns).map(([name, text]): any => {
+    Object.entries(columns).map(([name, text]) => {
       const [, type, scale, nullable] = /^(\w+)(?:\(\d+,(\d+)\))?(\?)?$/.exec(text)!;
       return { name, type, nullable: !!nullable, scale: scale && Number(scale) };
     }),
@@ -84,7 +84,7 @@ function planOf({ columns, groups = [], calls, window, appendOnly = false }: Que
       })),
     ]),
   };
-  return { node: node as any, input: { fields, appendOnly, key: [find('id')] } as any };
+  return { node: node, input: { fields, appendOnly, key: [find('id')] } };
 }
 
 export class Rig {
@@ -121,7 +121,7 @@ export class Rig {
   /** A row with `retract` is a retraction. */
   step(...rows: Row[]) {
     const { fields } = this.input;
-    const chunk: any = layoutOf(fields).allocate(rows.length);
+    const chunk = layoutOf(fields).allocate(rows.length);
     rows.forEach((row, at) => {
       // Only the DELETE bit may count.
       chunk[0][at] = (row.retract ? 2 : at % 2) | (at % 3 ? 0 : 4);
@@ -138,7 +138,7 @@ export class Rig {
   }
 
   private start(saved?: unknown): void {
-    const context: any = {
+    const context = {
       inputs: [this.input],
       time: {
         watermark: () => () => this.watermark,

@@ -93,7 +93,7 @@ function check(rig: Rig, model: Model, query: Query): void {
   expect(rig.operator.due).toBe(model.firstOpenEnd + 1000);
   if (query.window?.emit !== 'close') return;
   const ends = rig.changes.map(([sign, ...cells]) => (sign === '+' ? cells[query.groups!.length + 1] : NaN));
-  expect(ends).toEqual(ends.filter(Number.isFinite).sort((a: any, b: any) => a - b));
+  expect(ends).toEqual(ends.filter(Number.isFinite).sort((a, b) => a - b));
 }
 
 function run(seed: number, window): void {
@@ -158,7 +158,7 @@ describe('an aggregate under random changes', () => {
       for (let seed = 0; seed < SEEDS; seed++) {
         try {
           run(seed * 100 + name.length, window);
-        } catch (error: any) {
+        } catch (error) {
           error.message = `Seed ${seed}: ${error.message}`;
           throw error;
         }

@@ -3,7 +3,7 @@ import { KeyTable } from './key-table.js';
 
 const fieldsOf = (types, nullable) => placeFields(types.map((type) => ({ name: type, type, nullable })));
 
-function rowOf(fields, values): any {
+function rowOf(fields, values) {
   const chunk = layoutOf(fields).allocate(1);
   fields.forEach(({ lane, nullLane }, n) => {
     if (nullLane) chunk[nullLane][0] = Number(values[n] === null);
