@@ -412,3 +412,42 @@ describe('equality', () => {
     }
   });
 });
+
+describe('a count', () => {
+  const totals = new Schema({
+    kind: 'view',
+    name: 'totals',
+    columns: [{ name: 'n', type: 'int53' }],
+    visible: 1,
+    key: undefined,
+  });
+  const rows = chunkOf(totals, [{ n: 3 }, { n: 2 ** 40 }, { n: 2 ** 53 - 1 }]);
+  const compile = (where: string | object, params?: unknown[]) =>
+    new FilterCompiler(totals).compile('Owner', where, params);
+
+  it.each([
+    ['n = 3', undefined, [0]],
+    ['n = 1099511627776', undefined, [1]],
+    ['n IN (3, 1099511627776, 9007199254740993)', undefined, [0, 1]],
+    ['n IN (3.0, 3.5)', undefined, [0]],
+    ['n = $1', [2 ** 40], [1]],
+    ['n = ANY($1)', [[3n, 2 ** 53 - 1]], [0, 2]],
+    [{ n: 3 }, undefined, [0]],
+  ])('is matched by %j, and found through the index', (where, params, expected) => {
+    const { program, args } = compile(where, params);
+    const [{ keyAt, keysOf }] = program.equalities;
+    expect([0, 1, 2].filter((at) => program.test(rows, at, args))).toEqual(expected);
+    expect([0, 1, 2].filter((at) => keysOf(args).includes(keyAt(rows, at)!))).toEqual(expected);
+  });
+
+  it('fails past 2^53 rather than round, unless it is cast', () => {
+    const test = (where: string, { program, args } = compile(where)) => program.test(rows, 2, args);
+    expect(errorOf(() => test('n + 1 > 0')).code).toBe('EXPRESSION_FAILED');
+    expect(test('n::bigint + 2 = 9007199254740993')).toBe(true);
+  });
+
+  it('is a bigint in messages, and has no name of its own in a cast', () => {
+    expect(errorOf(() => compile(`n = 'a'::text`)).message).toContain('cannot compare bigint with text');
+    expect(errorOf(() => compile('n::int53 = 1')).code).toBe('INVALID_FILTER');
+  });
+});

@@ -32,18 +32,22 @@ const TYPES = {
   j: ['json', 'jsonb', [{}, [], 1, 'a', true, { a: 1 }, { a: null }, { bb: [1, 'a'], a: { a: 1.5 } }, { a: { a: 1.5 }, bb: [1, 'a'] }, [1, 'a', [2], { a: 1 }], [null]]],
   ts: ['timestamp', 'timestamp', ['1970-01-01 00:00:00', '1969-12-31 23:59:59.999999', '2024-02-29 12:34:56.789012', '2021-01-03 00:00:00', '2023-01-31 23:00:00.5']],
   dt: ['date', 'date', ['1970-01-01', '1969-12-31', '2024-02-29', '2021-01-03', '2024-12-30']],
+  // A count. Its products here stay within 2^53, past which it fails and a bigint does not.
+  c: ['int53', 'int8', [0, 1, -1, 2, 7, 100, -40000]],
 } as const;
 
 type Kind = keyof typeof TYPES;
 const KINDS = Object.keys(TYPES) as Kind[];
 
-const schema = new Schema('things', {
-  columns: Object.fromEntries(
-    KINDS.flatMap((kind) => [
-      [kind, `${TYPES[kind][0]}?`],
-      [`${kind}2`, TYPES[kind][0]],
-    ]),
-  ),
+const schema = new Schema({
+  kind: 'view',
+  name: 'things',
+  columns: KINDS.flatMap((kind) => [
+    { name: kind, type: `${TYPES[kind][0]}?` },
+    { name: `${kind}2`, type: TYPES[kind][0] },
+  ]),
+  visible: 2 * KINDS.length,
+  key: undefined,
 });
 const chunk = schema.rows.allocate(ROWS);
 const compiler = new FilterCompiler(schema);
@@ -146,7 +150,7 @@ async function differences(expressions: readonly string[]): Promise<string[]> {
   return found;
 }
 
-const NUMBERS = ['s', 'i', 'l', 'n', 'r', 'd'];
+const NUMBERS = ['s', 'i', 'c', 'l', 'n', 'r', 'd'];
 const pairs = (left: string[], right: string[], write: (a: string, b: string) => string[]) =>
   left.flatMap((a) => right.flatMap((b) => write(a, b)));
 
@@ -170,14 +174,19 @@ const TABLE: Record<string, string[]> = {
     greatest(i, n, NULL); least(t, 'b'); nullif(t, ''); nullif(dt, ts); coalesce(dt, ts); coalesce(i2, 1 / (i2 - i2))`),
   arithmetic: [
     ...pairs(NUMBERS, ['+', '-', '*', '/'], (a, op) => [`${a} ${op} ${a}2`, `${a} ${op} r`, `r ${op} ${a}`]),
-    ...pairs(['s', 'i', 'l', 'n'], ['s', 'n'], (a, b) => [`${a} % ${b}2`, `mod(${a}2, ${a})`, `${a} / ${b}`]),
+    ...pairs(['s', 'i', 'c', 'l', 'n'], ['s', 'n'], (a, b) => [
+      `${a} % ${b}2`,
+      `mod(${a}2, ${a})`,
+      `${a} / ${b}`,
+    ]),
     ...pairs(NUMBERS, ['+', '-', 'abs'], (a, op) => [`${op}(${a})`]),
     ...lines(
-      `1 / 3.0; 10000 / 3.0; 0.001 / 7; 1e3; 1.5e-3; 0x10 + 1_000; 0x1FFFFFFFFF; -2147483648 - 1; 99999999999999999999 + 1; i + '1'`,
+      `1 / 3.0; 10000 / 3.0; 0.001 / 7; 1e3; 1.5e-3; 0x10 + 1_000; 0x1FFFFFFFFF; -2147483648 - 1; 99999999999999999999 + 1; i + '1'
+      c * i; c + l; s * c; c * 100000 / 7; c + '1'; c * 9999999999; coalesce(c, i); coalesce(c, l)`,
     ),
   ],
   maths: [
-    ...pairs(['i', 'n', 'd'], lines('round; trunc; floor; ceil; ceiling; sign; sqrt'), (a, name) => [
+    ...pairs(['i', 'c', 'n', 'd'], lines('round; trunc; floor; ceil; ceiling; sign; sqrt'), (a, name) => [
       `${name}(${a})`,
     ]),
     ...pairs(['n', 'd'], lines('ln; log; log10'), (a, name) => [`${name}(${a})${a === 'd' ? '::real' : ''}`]),
@@ -262,6 +271,7 @@ describe('the fixed table', () => {
   it('refuses the types that Postgres refuses', async () => {
     const refused = lines(`
       i = t; t LIKE 1; i LIKE 'a'; d % 2; round(d, 1); i AND b; NOT t; u = t; b + 1; ts + 1; ts + ts; dt + '1'; '1' + '2'; i || i; j->l; left(t, l)
+      left(t, c); dt + c; c::boolean
       coalesce(i, t); CASE WHEN i THEN 1 END; i IN (t); i = ANY(i); ts::int; b::bigint; j = 1; length(i); lower(u); i IS TRUE; j ? 1`);
     for (const sql of refused) {
       expect([sql, await theirs(sql)]).toEqual([sql, Array(ROWS).fill('refused')]);
