@@ -280,9 +280,11 @@ describe('execute()', () => {
   it('explains threads, channel modes and unbounded state', async () => {
     const { explain, ringside } = await start({ workers: 2 });
     expect(await explain('revenue')).toMatch(
-      /Thread: worker 1\n.*source orders: spsc.*State that can grow without bound:\n/s,
+      /Thread: worker 1\n.*source orders: spsc.*State that can grow without bound: none/s,
     );
     expect(await explain('SELECT id FROM orders')).toMatch(/Thread: worker 2\n.*would turn broadcast/s);
+    await ringside.execute('CREATE SOURCE clicks (page TEXT)');
+    expect(await explain('SELECT page, count(*) FROM clicks GROUP BY page')).toMatch(/without bound:\n.*group/is);
     await ringside.execute('CREATE VIEW second AS SELECT id FROM orders');
     expect(await explain('orders')).toMatch(/source orders: broadcast.*view second, thread: worker 2/s);
   });

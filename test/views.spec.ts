@@ -241,7 +241,7 @@ describe.each(PLACES)('a view that runs %s', (_, workers) => {
   });
 
   it('misses and repeats nothing while views are created and dropped under load', async () => {
-    const { push, ringside, watch, rows } = await start(view('SELECT count(*) FROM t'));
+    const { push, ringside, watch, rows } = await start(view('SELECT count(*) FROM t'), { capacity: 500 });
     const changes = watch('v');
     let written = 0;
     let writing = true;
