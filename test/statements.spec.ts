@@ -284,7 +284,9 @@ describe('execute()', () => {
     );
     expect(await explain('SELECT id FROM orders')).toMatch(/Thread: worker 2\n.*would turn broadcast/s);
     await ringside.execute('CREATE SOURCE clicks (page TEXT)');
-    expect(await explain('SELECT page, count(*) FROM clicks GROUP BY page')).toMatch(/without bound:\n.*group/is);
+    expect(await explain('SELECT page, count(*) FROM clicks GROUP BY page')).toMatch(
+      /without bound:\n.*group/is,
+    );
     await ringside.execute('CREATE VIEW second AS SELECT id FROM orders');
     expect(await explain('orders')).toMatch(/source orders: broadcast.*view second, thread: worker 2/s);
   });

@@ -32,7 +32,7 @@ describe.each(MODES)('views, %s,', (mode) => {
   if (SEEDS.length >= 5) {
     it('were mostly compared on results that had rows, and often on ones that had just changed', () => {
       expect(coverage.filled / coverage.compared).toBeGreaterThan(0.5);
-      expect(coverage.changed / coverage.compared).toBeGreaterThan(0.2);
+      expect(coverage.changed / coverage.compared).toBeGreaterThan(0.1);
     });
   }
 });

@@ -9,7 +9,12 @@ export class Follower {
   private readonly errors = [];
   readonly subscription;
 
-  constructor(subs, view: string) {
+  /** In an `ordered` view, an update may change only a sort column that is not selected. */
+  constructor(
+    subs,
+    view: string,
+    private readonly ordered: boolean,
+  ) {
     this.subscription = subs.onChange(view, (change) => void this.waiting.push(change), {
       from: 'snapshot',
       onError: (error) => void this.errors.push(error),
@@ -32,7 +37,7 @@ export class Follower {
       if (type === 'delete' && shown(row) !== shown(held)) refuse('has the wrong row');
       if (type === 'update' && shown(change.before) !== shown(held))
         refuse(`comes from ${shown(change.before)}`);
-      if (type === 'update' && shown(row) === shown(held)) refuse('changes nothing');
+      if (type === 'update' && shown(row) === shown(held) && !this.ordered) refuse('changes nothing');
       if (type === 'delete') this.held.delete(key);
       else this.held.set(key, row);
     }

@@ -96,7 +96,7 @@ class Run {
     await this.catchUp();
     this.suspect = view.name;
     await this.oracle.create(view);
-    this.followers.set(view.name, new Follower(this.subject.subs, view.name));
+    this.followers.set(view.name, new Follower(this.subject.subs, view.name, view.ordered ?? false));
     this.views.push(view);
     this.suspect = undefined;
   }
