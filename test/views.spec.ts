@@ -181,6 +181,13 @@ describe.each(PLACES)('a view that runs %s', (_, workers) => {
     ]);
   });
 
+  it('emits nothing when only the spelling of a hidden key changes', async () => {
+    const { push, watch } = await start(view('SELECT count(*) FROM t GROUP BY g::numeric'));
+    const changes = watch('v');
+    for (const g of ['1.0', '1.00']) await push('t', { id: 1, g });
+    expect(await changes()).toEqual(['+1']);
+  });
+
   it('gives a filter both sides of an update, so that a handler hears of a threshold once', async () => {
     const { push, watch } = await start(view('SELECT g, count(*) AS n FROM t GROUP BY g'));
     const [sql, object] = [

@@ -24,6 +24,8 @@ const typesOf = (terms: Term[]) => terms.map(({ type }) => type);
 /** Makes the query of one view. `depth` is how many more levels of subquery there may be. */
 export class Queries {
   private names = 0;
+  /** How many queries enclose the one being made, itself included. Only the outermost may sort without a limit. */
+  private nesting = 0;
   private readonly withs: Relation[] = [];
 
   constructor(
@@ -34,7 +36,8 @@ export class Queries {
   any(depth: number): Query {
     const { random } = this;
     const timed = this.setting.tables.filter((table) => table.timed);
-    return random.weighted(
+    this.nesting++;
+    const query = random.weighted<Query>(
       [5, () => this.plain(depth)],
       [6, () => this.aggregate(depth)],
       [1, () => this.distinct(depth)],
@@ -45,6 +48,8 @@ export class Queries {
       [timed.length > 0 ? 2 : 0, () => this.windows(random.pick(timed))],
       [depth > 0 ? 2 : 0, () => this.with(depth)],
     );
+    this.nesting--;
+    return query;
   }
 
   windows(table: Table, options: Pick<Windowing, 'closedBy' | 'retention'> = {}): Query {
@@ -214,7 +219,7 @@ export class Queries {
 
   private limited(query: Query, order: string): Query {
     const { random } = this;
-    const limit = random.chance(85) ? ` LIMIT ${random.pick([1, 2, 3, 5, 20])}` : '';
+    const limit = random.chance(85) || this.nesting > 1 ? ` LIMIT ${random.pick([1, 2, 3, 5, 20])}` : '';
     const offset = limit && random.chance(30) ? ` OFFSET ${random.between(1, 3)}` : '';
     const size = limit ? Math.min(query.size, 10) : query.size;
     return { ...query, sql: `${query.sql} ORDER BY ${order}${limit}${offset}`, size, ordered: true };

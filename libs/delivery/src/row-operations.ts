@@ -14,13 +14,14 @@ export function sameBytes(a: Uint8Array | null, b: Uint8Array | null): boolean {
   return a === null || b === null ? a === b : Buffer.compare(a, b) === 0;
 }
 
-/** Code that is true if two rows are identical, given code for their cells. It needs `sameBytes`. */
+/** Code that is true if two rows with one key are identical, however a hidden key is spelled, given code for their cells. It needs `sameBytes`. */
 export function sameRowCode(
-  { stored }: Schema,
+  { stored, columns, key }: Schema,
   a: (lane: number) => string,
   b: (lane: number) => string,
 ): string {
-  const tests = stored.flatMap(({ type, lane, nullLane }) => {
+  const compared = stored.filter((column) => columns.includes(column) || !key.includes(column));
+  const tests = compared.flatMap(({ type, lane, nullLane }) => {
     const [x, y] = [a(lane), b(lane)];
     const same =
       type.name === 'bytes'

@@ -3,6 +3,7 @@ import {
   compile,
   DELETE,
   INSERT,
+  keyIsInRow,
   keyPart,
   numbered,
   UPDATE,
@@ -108,6 +109,10 @@ export function compileTable(schema: Schema, table: TableState): TableCode {
       line = row & ${PAGE_ROWS - 1};
       if (${sameKeyCode(schema, cells, held)}) break;
     }`;
+  // A hidden key can go from 1.0 to 1.00. That is no change, but a view that starts from this table must get it right.
+  const respell = keyIsInRow(schema)
+    ? ''
+    : `else { page = table.writablePage(row); growth += ${size(written)} - (${size(held)}); ${copy(held, written)} }`;
   const { buffer } = new Float64Array(1);
   const { pages, seen, index } = table;
   return compile(
@@ -150,7 +155,7 @@ export function compileTable(schema: Schema, table: TableState): TableCode {
               ${copy(logged(0), written)}
               ${copy(held, written)}
               used++; bytes += size; growth += size;
-            }
+            } ${respell}
             if ((kinds[at] & ${COMMIT_END}) === 0) continue;
             if (used > first) out0[used - 1] |= ${COMMIT_END};
             else log.markCommitEnd(true);
