@@ -125,6 +125,12 @@ describe('the key', () => {
     ['SELECT qty FROM orders UNION SELECT qty FROM trades', 'qty'],
   ])('of %s is %j', (sql, expected) => expect(key(sql)).toBe(expected));
 
+  it('hides a numeric in one form, unless its scale is fixed', () => {
+    expect(tree('SELECT count(*) FROM orders GROUP BY total, total / 3')[0]).toMatch(
+      /total AS #1, trim\(#\d+\) AS #2$/,
+    );
+  });
+
   it('ends the order of a view', () => {
     expect(planned('SELECT note FROM orders ORDER BY total DESC, 1 NULLS FIRST').plan.order).toEqual([
       { column: 2, descending: true, nullsFirst: true },

@@ -1,12 +1,13 @@
 import { MAX_COLUMNS, preview } from '../../../data/src/index.js';
 import { callNamed } from '../bind/calls.js';
+import type { Expression } from '../expression.js';
 import type { SortKey } from '../plan/plan.js';
 import { Refusal, tooManyColumns, unsupported } from '../refusal.js';
 import type { Name } from '../statement.js';
 import type { Output, Table } from './clauses/context.js';
 import { reference } from './expressions/tree.js';
 import type { Graph } from './relations/graph.js';
-import { columnOf, keyAmong, totalOrder, type Relation } from './relations/relation.js';
+import { columnOf, keyAmong, totalOrder, type Column, type Relation } from './relations/relation.js';
 import { compute } from './relations/select.js';
 
 /** A view's columns as its topic stores them. The key and the order are indexes into `ids`. */
@@ -43,6 +44,13 @@ function visibleNames({ relation, outputs }: Table, given: readonly Name[], at: 
   return names;
 }
 
+/** No topic stores an interval. And a 1.0 that became 1.00 out of sight would be an update that changes nothing. */
+function hiddenForm(column: Column): Expression {
+  const value = reference(column);
+  if (column.type === 'interval') return callNamed(':span', value);
+  return column.type === 'numeric' && column.scale === undefined ? callNamed(':trim', value) : value;
+}
+
 /** Adds to what a query shows the columns that its key and its order need. `given` renames its first columns. */
 export function resultOf(graph: Graph, table: Table, given: readonly Name[], at: number): Result {
   const names = visibleNames(table, given, at);
@@ -55,8 +63,7 @@ export function resultOf(graph: Graph, table: Table, given: readonly Name[], at:
   if (visible.length + hidden.length > MAX_COLUMNS)
     throw tooManyColumns('with its hidden key and order, a view', at);
 
-  const values = hidden.map((id) => reference(columnOf(table.relation, id)));
-  const stored = values.map((value) => (value.type === 'interval' ? callNamed(':span', value) : value));
+  const stored = hidden.map((id) => hiddenForm(columnOf(table.relation, id)));
   const [relation, storedIds] = compute(graph, table.relation, stored);
   for (let n = 1; names.size < visible.length + hidden.length; n++) names.add(`#${n}`);
   const places = new Map([...visible, ...hidden].map((id, n) => [id, n] as const).toReversed());

@@ -103,6 +103,7 @@ export const CASTS: readonly Routine[] = [
   ),
   ...SCALARS.map((type) => cast('text', `${type}[]`, (text) => parseArray(type, text))),
   ...define(':fit', ['numeric', 'int', 'int'], 'numeric', fit),
+  ...define(':trim', ['numeric'], 'numeric', trimDecimal),
 ];
 
 const KEEP_VALUE: readonly string[] = [
