@@ -1,7 +1,7 @@
 // Plans SQL against a few sources, for the specs of libs/sql. Each plan is checked against what operators rely on.
 import { expect } from '@jest/globals';
 import assert from 'node:assert/strict';
-import { RingsideError, Schema } from '../libs/data/src/index.js';
+import { RingsideError, Schema, sourceSpec } from '../libs/data/src/index.js';
 import { Script, sourceInput, type Input, type PlannedView } from '../libs/sql/src/index.js';
 import { placeFields, type Expression, type Field, type ViewPlan } from '../libs/sql/src/runtime.js';
 
@@ -52,7 +52,7 @@ function run(text: string, inputs: Map<string, Input>): PlannedView[] {
   return new Script('Owner', text).statements.flatMap((statement) => {
     if (statement.kind === 'createSource') {
       const { name, columns, key, watermark } = statement;
-      const schema = new Schema(name.name.replace(/\W/g, '_'), { columns, key });
+      const schema = new Schema(sourceSpec(name.name.replace(/\W/g, '_'), { columns, key }));
       inputs.set(name.name, sourceInput(schema, watermark?.column));
     }
     if (!('query' in statement)) return [];

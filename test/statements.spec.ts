@@ -203,6 +203,10 @@ describe('execute()', () => {
     ],
     ['DROP SOURCE orders', refusal('TOPIC_IN_USE', 'view "revenue" reads "orders"')],
     ['DROP SINK revenue', refusal('INVALID_SQL', 'Use DROP VIEW')],
+    [
+      "EXPLAIN CREATE VIEW v WITH (retention = '1 day') AS SELECT id FROM orders",
+      refusal('INVALID_SQL', 'retention'),
+    ],
     ['SHOW VIEWS; SHOW SINKS', refusal('INVALID_SQL', 'only the last statement')],
   ])('refuses %s, and changes nothing', async (sql, expected) => {
     const { ringside } = await start();

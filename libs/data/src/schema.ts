@@ -1,6 +1,6 @@
 import { Layout, type LaneType } from './chunk.js';
 import type { ColumnType } from './column-types.js';
-import { sourceSpec, typeOfSpec, type ColumnDeclaration, type SchemaSpec } from './schema-spec.js';
+import { typeOfSpec, type ColumnDeclaration, type SchemaSpec } from './schema-spec.js';
 import { suggest } from './suggest.js';
 
 export interface Column {
@@ -23,7 +23,6 @@ function fallbackOf({ default: given }: ColumnDeclaration, now: () => number): C
 /** A topic's columns, and where they lie in a chunk. */
 export class Schema {
   readonly name: string;
-  readonly spec: SchemaSpec;
   /** Those that users see. */
   readonly columns: readonly Column[];
   /** Those and a view's hidden ones. */
@@ -39,10 +38,10 @@ export class Schema {
   private readonly byName: ReadonlyMap<string, Column>;
 
   /** `now` is the clock of `DEFAULT now()`. */
-  constructor(given: SchemaSpec | string, clock?: object) {
-    const spec = typeof given === 'string' ? sourceSpec(given, clock) : given;
-    const now = typeof clock === 'function' ? (clock as () => number) : Date.now;
-    this.spec = spec;
+  constructor(
+    readonly spec: SchemaSpec,
+    now: () => number = Date.now,
+  ) {
     const lanes: LaneType[] = ['uint8'];
     this.name = spec.name;
     this.stored = spec.columns.map((column) => {

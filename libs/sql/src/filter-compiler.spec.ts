@@ -1,23 +1,25 @@
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
-import { compileRowEncoder, RingsideError, Schema, type Chunk } from '../../data/src/index.js';
+import { compileRowEncoder, RingsideError, Schema, sourceSpec, type Chunk } from '../../data/src/index.js';
 import { FilterCompiler, loadParser, sameArguments, type Filter } from './index.js';
 
-const orders = new Schema('shop.orders', {
-  columns: {
-    id: 'int',
-    region: 'text',
-    total: 'numeric(12,2)',
-    note: 'text?',
-    userId: 'bigint?',
-    paid: 'boolean',
-    ratio: 'real?',
-    at: 'timestamp?',
-    doc: 'json?',
-    blob: 'bytes?',
-  },
-  key: ['id'],
-});
+const orders = new Schema(
+  sourceSpec('shop.orders', {
+    columns: {
+      id: 'int',
+      region: 'text',
+      total: 'numeric(12,2)',
+      note: 'text?',
+      userId: 'bigint?',
+      paid: 'boolean',
+      ratio: 'real?',
+      at: 'timestamp?',
+      doc: 'json?',
+      blob: 'bytes?',
+    },
+    key: ['id'],
+  }),
+);
 
 function chunkOf(schema: Schema, rows: readonly object[]): Chunk {
   const chunk = schema.rows.allocate(rows.length);
@@ -65,7 +67,7 @@ describe('names', () => {
   });
 
   it('prefers the folded name, and does not guess between two others', () => {
-    const schema = new Schema('t', { columns: { ab: 'int', aB: 'text', cD: 'int', Cd: 'int' } });
+    const schema = new Schema(sourceSpec('t', { columns: { ab: 'int', aB: 'text', cD: 'int', Cd: 'int' } }));
     const other = new FilterCompiler(schema);
     expect(other.compile('Owner', 'aB = 1', []).program.equalities[0].column.name).toBe('ab');
     expect(() => other.compile('Owner', 'cd = 1', [])).toThrow('could be "cD" or "Cd"');
@@ -73,7 +75,7 @@ describe('names', () => {
 
   it('keeps names and literals out of generated code', () => {
     const name = '"]; throw 1; //';
-    const schema = new Schema('t', { columns: { [name]: 'text', ['__proto__']: 'int' } });
+    const schema = new Schema(sourceSpec('t', { columns: { [name]: 'text', ['__proto__']: 'int' } }));
     const rows = chunkOf(schema, [{ [name]: 'marker', ['__proto__']: 1 }]);
     for (const where of [
       `"${name.replace('"', '""')}" = 'marker' AND __proto__ = 1`,
@@ -380,7 +382,7 @@ describe('equality', () => {
     ['timestamp', [0, 0.001, 86_400_000], TIMES],
     ['date', [0, 86_400_000], TIMES],
   ])('has the key of a row exactly when the row passes, for %s', (type, values, written) => {
-    const schema = new Schema('t', { columns: { v: `${type}?` } });
+    const schema = new Schema(sourceSpec('t', { columns: { v: `${type}?` } }));
     const rows = chunkOf(
       schema,
       [...values, null].map((v) => ({ v })),

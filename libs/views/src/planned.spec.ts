@@ -1,10 +1,12 @@
 import { ViewRig } from '../../../test/plan-rigs.js';
 import { RandomTable, seeded, seeds } from '../../../test/plans.js';
-import { Schema } from '../../data/src/index.js';
+import { Schema, sourceSpec } from '../../data/src/index.js';
 import { loadParser, Script, sourceInput } from '../../sql/src/index.js';
 
 const columns = { id: 'int', link: 'int?', tag: 'text?', n: 'int', ts: 'timestamp?' };
-const inputs = ['t', 'u'].map((name) => sourceInput(new Schema(name, { columns, key: ['id'] }), undefined));
+const inputs = ['t', 'u'].map((name) =>
+  sourceInput(new Schema(sourceSpec(name, { columns, key: ['id'] })), undefined),
+);
 const shapes = inputs.map(({ shape }) => shape);
 const catalog = {
   find: ({ name }) => inputs.find(({ shape }) => shape.name === name),

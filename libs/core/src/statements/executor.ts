@@ -8,6 +8,7 @@ import { ViewEntry } from '../views/view-entry.js';
 import type { Builder } from './builder.js';
 import { explainQuery, explainTopic, showColumns, showTopics } from './describe.js';
 import type { Definition, Draft } from './draft.js';
+import { parseWith, WITH_RULES } from './with-options.js';
 
 export function isDefinitionStatement(statement: Statement): statement is Definition {
   return statement.kind !== 'show' && statement.kind !== 'explain';
@@ -63,7 +64,8 @@ export class Executor {
       const { name } = draft.require(script, statement.target);
       return () => asRows(explainTopic(entryOf(name)));
     }
-    const planned = draft.plan('query', statement.query);
+    const { retention } = parseWith(script, statement.options ?? [], WITH_RULES.view);
+    const planned = draft.plan('query', statement.query, retention);
     return () => {
       const inputs = planned.plan.inputs.map(entryOf);
       const views = inputs.filter((input) => input instanceof ViewEntry);
