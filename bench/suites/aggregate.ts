@@ -3,9 +3,9 @@ import { byHand, type Length } from '../views/drive.js';
 import { volume } from '../views/volume.js';
 
 const PEERS = ['db-ivm', 'Perspective', 'PGlite live'];
-/** Twenty commits fill the keyed source. */
+/** Twenty commits fill the keyed source. V8 takes thousands to compile the code that runs once for each. */
 const LENGTHS = {
-  ringside: [2000, 8000],
+  ringside: [12_000, 8000],
   byHand: [2000, 8000],
   dbIvm: [100, 400],
   perspective: [20, 40],
@@ -23,7 +23,7 @@ function cases(suffix: string, keyed: boolean): Suite['cases'] {
     'PGlite live': async () => (await import('../views/pglite.js')).pglite(work, LENGTHS.pglite),
     'hand-written': () => byHand(work, LENGTHS.byHand),
     ringside: async () => (await ours()).ringside(work, LENGTHS.ringside),
-    'ringside, push': async () => (await ours()).ringside(work, [1000, 4000], 'push'),
+    'ringside, push': async () => (await ours()).ringside(work, [8000, 4000], 'push'),
   };
   return Object.fromEntries(Object.entries(sides).map(([name, run]) => [name + suffix, run]));
 }

@@ -6,8 +6,9 @@ import { ohlc } from '../views/ohlc.js';
 import { join, top10 } from '../views/tables.js';
 import type { Commit, Workload } from '../views/workload.js';
 
-const LONG: Length = [500, 3000];
-const SHORT: Length = [300, 1200];
+/** V8 takes thousands of commits to compile the code that runs once for each. */
+const LONG: Length = [6000, 3000];
+const SHORT: Length = [3000, 1500];
 
 /** `length` is for Ringside and the loop. `peerLength` is for db-ivm, if that can express the query. */
 function compare<Row, C extends Commit>(
@@ -31,8 +32,8 @@ function compare<Row, C extends Commit>(
 
 const QUERIES = [
   compare('OHLC', ohlc, LONG),
-  compare('q1', q1, LONG, SHORT),
-  compare('q2', q2, LONG, SHORT),
+  compare('q1', q1, LONG, [3000, 1200]),
+  compare('q2', q2, LONG, LONG),
   compare('q3', q3, SHORT, [100, 500]),
   compare('q4', q4, SHORT, [25, 75]),
   compare('q5', q5, SHORT, [25, 100]),

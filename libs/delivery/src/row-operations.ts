@@ -19,8 +19,9 @@ export function sameRowCode(
   { stored, columns, key }: Schema,
   a: (lane: number) => string,
   b: (lane: number) => string,
+  equalLanes: readonly number[] = [],
 ): string {
-  const compared = stored.filter((column) => columns.includes(column) || !key.includes(column));
+  const compared = stored.filter((column) => !equalLanes.includes(column.lane) && (columns.includes(column) || !key.includes(column)));
   const tests = compared.flatMap(({ type, lane, nullLane }) => {
     const [x, y] = [a(lane), b(lane)];
     const same =
@@ -31,7 +32,7 @@ export function sameRowCode(
           : `${x} === ${y}`;
     return nullLane > 0 ? [same, `${a(nullLane)} === ${b(nullLane)}`] : [same];
   });
-  return tests.join(' && ');
+  return tests.join(' && ') || 'true';
 }
 
 function compileRowComparer(schema: Schema): RowComparer {

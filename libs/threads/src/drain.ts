@@ -11,8 +11,9 @@ export class Span {
   bytes = 0;
   mark = 0;
   timestamp = 0;
-  /** Refs of this source popped in this cycle, and the last sequence seen. */
+  /** Refs and rows of this source popped in this cycle, and the last sequence seen. */
   refs = 0;
+  cycleRows = 0;
   sequence = COUNTER_ORIGIN;
 
   constructor(readonly source: number) {}
@@ -70,7 +71,7 @@ export class Drain {
     let popped = 0;
     while (popped < available && this.read(notifications.ref(popped++), popped === waiting));
     this.flush();
-    for (let n = 0; n < this.touchedCount; n++) this.touched[n].refs = 0;
+    for (let n = 0; n < this.touchedCount; n++) this.touched[n].refs = this.touched[n].cycleRows = 0;
     this.touchedCount = 0;
     notifications.advance(popped);
     this.source.popped(popped, popped === waiting);
@@ -112,11 +113,13 @@ export class Drain {
     }
     const extra = notifications.takeExtra(ref, newest);
     this.counts.drained += extraRows(extra);
-    span.rows += words[ref + Ref.Rows] + extraRows(extra);
+    const added = words[ref + Ref.Rows] + extraRows(extra);
+    span.rows += added;
+    span.cycleRows += added;
     span.bytes += words[ref + Ref.Bytes] + extraBytes(extra);
     span.heapEnd = words[ref + Ref.HeapEnd];
     // Stopping at a quarter of the data ring frees it while the writer still has the rest to fill.
-    const more = span.refs < this.limits.maxBatchPerSource && span.rows * 4 < rows;
+    const more = span.refs < this.limits.maxBatchPerSource && span.cycleRows * 4 < rows;
     if (alone) {
       this.midCommit = (mark & ENDS_COMMIT) === 0;
       this.resolve(span);

@@ -32,11 +32,15 @@ interface Station extends StationPlan {
 interface Services {
   readonly scheduler: Scheduler;
   readonly dispatcher: Dispatcher;
-  borrowRing(layout: Layout, bounds: { readonly maxBytes: number }): DataRing;
+  borrowRing(layout: Layout, bounds: { readonly capacity: number; readonly maxBytes: number }): DataRing;
   returnRing(layout: Layout, ring: DataRing): void;
 }
 
 const LINK_REFS = 2048;
+/** Enough that the app need not stop for a worker within one of its turns. */
+const INPUT_ROWS = 65_536;
+/** The dispatcher takes a quarter of a ring in one go, and that must not hold the event loop for long. */
+const OUTPUT_ROWS = 16_384;
 
 /**
  * Joins a circuit to its worker threads. Each source has one data ring, which all of them read, and each thread has
@@ -66,7 +70,7 @@ export class RingWiring implements Wiring, Task {
       ...entries.map(({ name, topic, settings }) => ({ name, layout: topic.schema.changes, settings })),
     ];
     for (const { name, layout, settings } of topics)
-      this.writers.set(name, new LinkWriter(new DataRingWriter(this.ring(layout, settings)), layout, false));
+      this.writers.set(name, new LinkWriter(new DataRingWriter(this.ring(layout, { ...settings, capacity: INPUT_ROWS })), layout, false));
     const lanes = topics.map(({ name, layout }) => ({ name, lanes: layout.lanes }));
     this.disconnects = stations.map((station) => this.connect(station, lanes));
     this.wake();
@@ -106,7 +110,7 @@ export class RingWiring implements Wiring, Task {
     for (const [layout, ring] of this.rings) this.services.returnRing(layout, ring);
   }
 
-  private ring(layout: Layout, bounds: { readonly maxBytes: number }): DataRing {
+  private ring(layout: Layout, bounds: { readonly capacity: number; readonly maxBytes: number }): DataRing {
     const ring = this.services.borrowRing(layout, bounds);
     this.rings.push([layout, ring]);
     return ring;
@@ -126,7 +130,7 @@ export class RingWiring implements Wiring, Task {
     writers.forEach(({ receivers }, n) => receivers.push({ notifications, slot: new Slot(input.slots, n) }));
 
     const rings = views.map(({ topic, settings }) => ({
-      ring: this.ring(topic.schema.rows, settings),
+      ring: this.ring(topic.schema.rows, { ...settings, capacity: OUTPUT_ROWS }),
       reader: 0,
     }));
     const output = allocateLink(rings, new Doorbell().buffer, LINK_REFS);

@@ -17,8 +17,6 @@ export interface WorkerRuntimeSetup {
   readonly dispatcherSettings: DispatcherSettings;
 }
 
-/** Both ends free these rings at once, whatever subscribers do, so they need only even out the threads' pace. */
-const RING_ROWS = 16_384;
 /** Reports cross in the heap. */
 const MIN_HEAP_BYTES = 2 ** 16;
 
@@ -46,9 +44,9 @@ export class WorkerRuntime implements Runtime {
     return new RingWiring(journal, topics, placed, {
       scheduler: this.setup.scheduler,
       dispatcher: this.setup.dispatcher,
-      borrowRing: (layout, { maxBytes }) =>
+      borrowRing: (layout, bounds) =>
         this.spareRings.get(layout)?.pop() ??
-        allocateRing(layout, { capacity: RING_ROWS, maxBytes }, this.threads.length, MIN_HEAP_BYTES),
+        allocateRing(layout, bounds, this.threads.length, MIN_HEAP_BYTES),
       returnRing: (layout, ring) =>
         this.spareRings.set(layout, [...(this.spareRings.get(layout) ?? []), ring]),
     });

@@ -137,7 +137,7 @@ export class Join implements Operator {
   }
 
   private expire(side: Side, slot: number): void {
-    const bucket = side.probe.find(side.rows.chunk, slot);
+    const bucket = side.bucketOf[slot];
     side.remove(bucket, slot);
     this.dropIfEmpty(bucket);
   }

@@ -45,6 +45,8 @@ export class Side {
   readonly counts: boolean;
   /** By slot: how many rows of the other side match it, or did when they expired. */
   matches = new Int32Array(16);
+  /** By slot, if the join has bounds. It spares a row that expires a look-up. */
+  bucketOf = new Int32Array(16);
   private readonly timeLane: number;
   private readonly timeNullLane: number;
 
@@ -64,10 +66,12 @@ export class Side {
     this.counts = this.test !== undefined && this.writeUnmatched !== undefined;
     // A row whose retraction came late is still held, so its key can come again with a later time.
     const identity = bound ? [...new Set([...key, bound.column])] : key;
+    // Where the time is among the columns that must be equal, a bucket's rows all have the same one.
+    const sorts = time !== undefined && !on.includes(time);
     const slotBytes =
-      (bound ? TimedBuckets.BYTES + SlotHeap.BYTES : ListBuckets.BYTES) + (this.counts ? 4 : 0);
+      (sorts ? TimedBuckets.BYTES : ListBuckets.BYTES) + (bound ? SlotHeap.BYTES + 4 : 0) + (this.counts ? 4 : 0);
     this.rows = new RowStore(fields, appendOnly ? undefined : identity, slotBytes);
-    this.buckets = time ? new TimedBuckets(this.rows, time) : new ListBuckets();
+    this.buckets = sorts ? new TimedBuckets(this.rows, time) : new ListBuckets();
     this.bound = bound && new Bound(bound, context.time, !appendOnly);
     this.probe = keys.probe(on);
     this.hasNull = compileHasNull(time ? [...on, time] : on);
@@ -88,7 +92,10 @@ export class Side {
   add(bucket: number, chunk: Chunk, at: number, matches: number): void {
     const slot = this.rows.add(chunk, at);
     this.buckets.add(bucket, slot);
-    this.bound?.rows.set(slot, this.timeOf(chunk, at));
+    if (this.bound) {
+      this.bound.rows.set(slot, this.timeOf(chunk, at));
+      (this.bucketOf = withRoom(this.bucketOf, slot))[slot] = bucket;
+    }
     if (this.counts) (this.matches = withRoom(this.matches, slot))[slot] = matches;
   }
 

@@ -99,6 +99,11 @@ function hashCode(type: Scalar, value: string, hash: string): string {
       return `${hash} = mix(${hash}, ${value});`;
     case 'bigint':
       return `asBigint[0] = ${value}; ${words}`;
+    // These are finite, and whole but for microseconds. Arithmetic is quicker than a trip through memory for the bits.
+    case 'int53':
+    case 'date':
+    case 'timestamp':
+      return `${hash} = mix(mix(${hash}, (${value} * 1024) | 0), (${value} * ${2 ** -22}) | 0);`;
     case 'interval':
       return `asBigint[0] = spanOf(${value}); ${words}`;
     case 'text':

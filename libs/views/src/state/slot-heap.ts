@@ -1,21 +1,35 @@
 import { withRoom } from './growth.js';
 
-/** Slots by a time, earliest first. Any of them can leave in O(log n). */
+const RECENT_BITS = 6;
+/** In `places`, a slot whose circle has another in the heap. */
+const FOLLOWER = -1;
+
+/**
+ * Slots by a time, earliest first. Any of them can leave in O(log n). Most share their time with others, as the groups
+ * of one window do, so those are linked in a circle that takes one place in the heap, and come and go in O(1).
+ */
 export class SlotHeap {
-  /** What an entry takes. */
-  static readonly BYTES = 16;
+  /** What an entry takes, at most. */
+  static readonly BYTES = 32;
+  private count = 0;
+  /** The heap. */
   private size = 0;
   private times = new Float64Array(16);
   private slots = new Int32Array(16);
-  /** By slot: its place in the heap + 1, or 0 if it has none. */
+  /** By slot: its place in the heap + 1, `FOLLOWER`, or 0 if it is not there. */
   private places = new Int32Array(16);
+  private timeOf = new Float64Array(16);
+  /** By slot: the next in its circle, and the one before. */
+  private links = new Int32Array(32);
+  /** By a hash of a time, the last slot that was given it. A miss only starts a second circle. */
+  private readonly recent = new Int32Array(2 ** RECENT_BITS);
 
   constructor(saved?: unknown) {
     Object.assign(this, saved);
   }
 
   get bytes(): number {
-    return this.size * SlotHeap.BYTES;
+    return this.count * SlotHeap.BYTES;
   }
 
   /** Infinity if there is none. */
@@ -28,13 +42,33 @@ export class SlotHeap {
   }
 
   has(slot: number): boolean {
-    return slot < this.places.length && this.places[slot] > 0;
+    return slot < this.places.length && this.places[slot] !== 0;
   }
 
   /** Adds the slot, or moves it. */
   set(slot: number, time: number): void {
-    this.places = withRoom(this.places, slot);
-    if (this.places[slot] > 0) return this.settle(this.places[slot] - 1, slot, time);
+    if (slot >= this.places.length) {
+      this.places = withRoom(this.places, slot);
+      this.timeOf = withRoom(this.timeOf, slot);
+      this.links = withRoom(this.links, 2 * this.places.length - 1);
+    }
+    const { places, timeOf, links, recent } = this;
+    if (places[slot] !== 0) {
+      if (timeOf[slot] === time) return;
+      this.remove(slot);
+    }
+    const hash = Math.imul(time, 0x9e3779b1) >>> (32 - RECENT_BITS);
+    const fellow = recent[hash];
+    const joins = places[fellow] !== 0 && timeOf[fellow] === time;
+    const before = joins ? fellow : slot;
+    const next = joins ? links[2 * fellow] : slot;
+    links[2 * slot] = next;
+    links[2 * slot + 1] = before;
+    links[2 * before] = links[2 * next + 1] = recent[hash] = slot;
+    timeOf[slot] = time;
+    places[slot] = FOLLOWER;
+    this.count++;
+    if (joins) return;
     this.times = withRoom(this.times, this.size);
     this.slots = withRoom(this.slots, this.size);
     this.settle(this.size++, slot, time);
@@ -42,15 +76,27 @@ export class SlotHeap {
 
   /** The slot must be there. */
   remove(slot: number): void {
-    const place = this.places[slot] - 1;
-    const last = --this.size;
-    this.places[slot] = 0;
-    if (place < last) this.settle(place, this.slots[last], this.times[last]);
+    const { places, links } = this;
+    const place = places[slot];
+    const next = links[2 * slot];
+    const before = links[2 * slot + 1];
+    places[slot] = 0;
+    this.count--;
+    if (next === slot) {
+      const last = --this.size;
+      if (place <= last) this.settle(place - 1, this.slots[last], this.times[last]);
+      return;
+    }
+    links[2 * before] = next;
+    links[2 * next + 1] = before;
+    if (place === FOLLOWER) return;
+    places[next] = place;
+    this.slots[place - 1] = next;
   }
 
   save(): unknown {
-    const { size, times, slots, places } = this;
-    return { size, times, slots, places };
+    const { count, size, times, slots, places, timeOf, links } = this;
+    return { count, size, times, slots, places, timeOf, links };
   }
 
   /** Moves the hole at `start` up or down to where the entry belongs, and puts it there. */
