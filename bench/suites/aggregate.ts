@@ -1,6 +1,6 @@
 import type { Suite, Target } from '../suite.js';
 import { byHand, type Length } from '../views/drive.js';
-import { volume } from '../views/volume.js';
+import { dbIvmGroupBy, volume } from '../views/volume.js';
 
 const PEERS = ['db-ivm', 'Perspective', 'PGlite live'];
 /** Twenty commits fill the keyed source. V8 takes thousands to compile the code that runs once for each. */
@@ -41,6 +41,8 @@ export default {
   unit: 'M rows/s',
   cases: {
     ...cases('', false),
+    'db-ivm, by groupBy': async () =>
+      (await import('../views/db-ivm.js')).dbIvm({ ...volume(1000, false), dbIvm: dbIvmGroupBy }, [50, 100]),
     ...cases(', keyed', true),
     'ringside, 10,000 symbols': async () => (await ours()).ringside(volume(10_000, false), LENGTHS.ringside),
   },

@@ -1,4 +1,4 @@
-import { map, reduce } from '@tanstack/db-ivm';
+import { groupBy, groupByOperators, map, reduce } from '@tanstack/db-ivm';
 import { SYMBOLS, TRADE_COLUMNS, tradeColumns, type TradeColumns } from './market.js';
 import {
   COMMIT_ROWS,
@@ -55,6 +55,16 @@ function byHand(emit: Emit<Volume>): (commit: Trades) => void {
     }
   };
 }
+
+/** The same query in db-ivm's usual form. */
+export const dbIvmGroupBy: Workload<Volume>['dbIvm'] = (input) =>
+  input<RowIn<{ source: string; columns: TradeColumns }>>('trades').pipe(
+    groupBy(({ symbol }) => ({ symbol }), {
+      volume: groupByOperators.sum(({ qty }) => qty),
+      trades: groupByOperators.count(),
+    }),
+    map(([, row]) => row as Volume),
+  );
 
 /** With `keyed`, each row amends one of `KEYED_ROWS` trades, and so retracts its old quantity. */
 export function volume(symbols: number, keyed: boolean): Workload<Volume, Trades> {

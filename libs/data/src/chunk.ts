@@ -69,8 +69,14 @@ export class Layout {
   readonly rowBytes: number;
   private copier?: RowCopier;
 
-  constructor(readonly lanes: readonly LaneType[]) {
-    this.objectLanes = lanes.flatMap((type, lane) => (type === 'object' ? [lane] : []));
+  /** `unused` are object lanes that count for nothing, and that a link does not carry. */
+  constructor(
+    readonly lanes: readonly LaneType[],
+    readonly unused: readonly number[] = [],
+  ) {
+    this.objectLanes = lanes.flatMap((type, lane) =>
+      type === 'object' && !unused.includes(lane) ? [lane] : [],
+    );
     this.rowBytes = lanes.reduce(
       (sum, type) => sum + (type === 'object' ? OBJECT_CELL_BYTES : LANE_ARRAYS[type].BYTES_PER_ELEMENT),
       0,

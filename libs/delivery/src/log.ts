@@ -151,6 +151,15 @@ export class Log implements Trail {
     }
   }
 
+  /** Appends rows that another log holds, where they lie. */
+  share({ chunk, start, end, bytes }: Rows, time: number, kind: 'changes' | 'loaded'): void {
+    const { tail } = this;
+    const follows =
+      tail.chunk === chunk && tail.end === start && tail.kind === kind && time <= this.timestamp;
+    this.timestamp = Math.max(this.timestamp, time);
+    this.grow(follows ? tail : this.open(kind, chunk, start, this.timestamp), end - start, bytes);
+  }
+
   /** Sets or clears the mark on the last row. */
   markCommitEnd(ends: boolean): void {
     const kinds = this.used > 0 ? this.chunk[0] : this.lastKinds;

@@ -21,7 +21,9 @@ export function sameRowCode(
   b: (lane: number) => string,
   equalLanes: readonly number[] = [],
 ): string {
-  const compared = stored.filter((column) => !equalLanes.includes(column.lane) && (columns.includes(column) || !key.includes(column)));
+  const compared = stored.filter(
+    (column) => !equalLanes.includes(column.lane) && (columns.includes(column) || !key.includes(column)),
+  );
   const tests = compared.flatMap(({ type, lane, nullLane }) => {
     const [x, y] = [a(lane), b(lane)];
     const same =

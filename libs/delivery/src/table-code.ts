@@ -68,7 +68,8 @@ function hashCode({ key }: Schema, cells: Cells): string {
     let step = mix(cell);
     if (lane === 'object') step = `hash = mixText(hash, ${keyPart(column) ? `part${n}(${cell})` : cell});`;
     else if (lane === 'int64') step = `bigs[0] = ${cell}; ${words}`;
-    else if (['int53', 'date', 'timestamp'].includes(column.type.name)) step = mix(`(${cell} * 1024)`) + mix(`(${cell} * ${2 ** -22})`);
+    else if (['int53', 'date', 'timestamp'].includes(column.type.name))
+      step = mix(`(${cell} * 1024)`) + mix(`(${cell} * ${2 ** -22})`);
     // NaN has many patterns of bits, and -0 is 0.
     else if (lane.startsWith('float')) step = `floats[0] = ${cell} === ${cell} ? ${cell} + 0 : 0.5; ${words}`;
     return `if (${isNull(column, cells)}) { ${mix('-1')} } else { ${step} }`;
@@ -111,10 +112,15 @@ export function compileTable(schema: Schema, table: TableState): TableCode {
     (shift: number): Cells =>
     (lane) =>
       `out${lane + shift}[used]`;
-  const copy = (to: Cells, from: Cells, which = lanes): string => which.map((lane) => `${to(lane)} = ${from(lane)};`).join(' ');
-  const load = (to: Cells, from: Cells, which = lanes): string => copy((lane) => `const ${to(lane)}`, from, which);
+  const copy = (to: Cells, from: Cells, which = lanes): string =>
+    which.map((lane) => `${to(lane)} = ${from(lane)};`).join(' ');
+  const load = (to: Cells, from: Cells, which = lanes): string =>
+    copy((lane) => `const ${to(lane)}`, from, which);
   const size = (cells: Cells): string =>
-    [rows.rowBytes, ...rows.objectLanes.map((lane) => `(${cells(lane)} === null ? 0 : ${cells(lane)}.length)`)].join(' + ');
+    [
+      rows.rowBytes,
+      ...rows.objectLanes.map((lane) => `(${cells(lane)} === null ? 0 : ${cells(lane)}.length)`),
+    ].join(' + ');
   const turnTo = `page = pages[row >> ${PAGE_BITS}]; line = row & ${PAGE_ROWS - 1};`;
   const probe = (found: string): string => `
     const pairs = index.shards[(hash >>> 24) & index.shardMask], mask = pairs.length - 1;

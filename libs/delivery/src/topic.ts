@@ -128,9 +128,15 @@ export class Topic {
     });
   }
 
-  /** Appends changes that have been worked out elsewhere: on another thread, or by its `original`. */
-  mirror(changes: Rows, time: number, silent = false): void {
-    this.log.append(this.schema.changes, changes, time, silent ? 'loaded' : 'changes');
+  /** Appends changes that another thread has already worked out and numbered. */
+  mirror(changes: Rows, time: number): void {
+    this.log.append(this.schema.changes, changes, time);
+    this.feed.grew();
+  }
+
+  /** Appends changes of its `original`, without copying them. */
+  share(changes: Rows, time: number, silent: boolean): void {
+    this.log.share(changes, time, silent ? 'loaded' : 'changes');
     this.feed.grew();
   }
 

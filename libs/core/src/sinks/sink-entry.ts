@@ -6,7 +6,7 @@ import type { ResolvedSettings } from '../settings.js';
 
 /**
  * A topic with the changes of another, and a log and bounds of its own. It computes nothing, so it needs no thread: it
- * copies each change as the app's thread commits it, and shares the other's table.
+ * takes each change as the app's thread commits it, and shares the other's rows and table.
  */
 export class SinkEntry extends Entry implements Follower {
   readonly input: Entry;
@@ -34,7 +34,7 @@ export class SinkEntry extends Entry implements Follower {
   }
 
   changed(changes: readonly Rows[], time: number, silent: boolean): void {
-    for (const rows of changes) this.topic.mirror(rows, time, silent);
+    for (const rows of changes) this.topic.share(rows, time, silent);
   }
 
   watermarked(time: number): void {

@@ -46,7 +46,11 @@ export interface OpenStation extends StationSetup {
   readonly waitStrategy: WaitStrategy;
   readonly input: Link;
   /** For each topic of `input`. */
-  readonly topics: readonly { readonly name: string; readonly lanes: readonly LaneType[] }[];
+  readonly topics: readonly {
+    readonly name: string;
+    readonly lanes: readonly LaneType[];
+    readonly unused: readonly number[];
+  }[];
   /** It has a topic for each view. */
   readonly output: Link;
   readonly viewLanes: readonly (readonly LaneType[])[];

@@ -1,4 +1,4 @@
-import { Layout, type Part } from '../../../data/src/index.js';
+import { Layout, type Part, type Schema } from '../../../data/src/index.js';
 import type { Scheduler, Task } from '../../../delivery/src/index.js';
 import {
   DataRingWriter,
@@ -17,10 +17,12 @@ import {
   type Sending,
   type WaitStrategy,
 } from '../../../threads/src/index.js';
+import type { ViewPlan } from '../../../sql/src/runtime.js';
+import { lanesRead } from '../../../views/src/index.js';
 import type { Entry } from '../entry.js';
 import { Inlet } from '../inlet.js';
 import type { Journal, Parcel } from './journal.js';
-import { CLOCK, type Report } from './protocol.js';
+import { CLOCK, type OpenStation, type Report } from './protocol.js';
 import type { StationPlan, Wiring } from './runtime.js';
 import type { ViewThread } from './view-thread.js';
 
@@ -41,6 +43,14 @@ const LINK_REFS = 2048;
 const INPUT_ROWS = 65_536;
 /** The dispatcher takes a quarter of a ring in one go, and that must not hold the event loop for long. */
 const OUTPUT_ROWS = 16_384;
+
+/** Text costs more to send than all the rest of a row, so what no view reads stays behind. */
+function unusedLanes({ name, rows, keyed, width }: Schema, plans: readonly ViewPlan[]): number[] {
+  const read = new Set(plans.flatMap((plan) => lanesRead(plan, name)));
+  return rows.objectLanes
+    .filter((lane) => !read.has(lane))
+    .flatMap((lane) => (keyed ? [lane, lane + width] : lane));
+}
 
 /**
  * Joins a circuit to its worker threads. Each source has one data ring, which all of them read, and each thread has
@@ -65,13 +75,20 @@ export class RingWiring implements Wiring, Task {
     private readonly stations: readonly Station[],
     private readonly services: Services,
   ) {
+    const plans = stations.flatMap(({ results }) => results.views.map(({ spec }) => spec.plan));
     const topics = [
-      { name: CLOCK, layout: new Layout(['uint8']), settings: { maxBytes: 1 } },
-      ...entries.map(({ name, topic, settings }) => ({ name, layout: topic.schema.changes, settings })),
+      { name: CLOCK, layout: new Layout(['uint8']), maxBytes: 1, unused: [] },
+      ...entries.map(({ name, topic: { schema }, settings: { maxBytes } }) => {
+        return { name, layout: schema.changes, maxBytes, unused: unusedLanes(schema, plans) };
+      }),
     ];
-    for (const { name, layout, settings } of topics)
-      this.writers.set(name, new LinkWriter(new DataRingWriter(this.ring(layout, { ...settings, capacity: INPUT_ROWS })), layout, false));
-    const lanes = topics.map(({ name, layout }) => ({ name, lanes: layout.lanes }));
+    for (const { name, layout, maxBytes, unused } of topics) {
+      const data = new DataRingWriter(
+        this.ring(layout, { capacity: name === CLOCK ? 1 : INPUT_ROWS, maxBytes }),
+      );
+      this.writers.set(name, new LinkWriter(data, new Layout(layout.lanes, unused), false));
+    }
+    const lanes = topics.map(({ name, layout, unused }) => ({ name, lanes: layout.lanes, unused }));
     this.disconnects = stations.map((station) => this.connect(station, lanes));
     this.wake();
   }
@@ -119,7 +136,7 @@ export class RingWiring implements Wiring, Task {
   /** Gives the function that undoes it, which also runs if the thread dies. */
   private connect(
     { id, worker, setup, results }: Station,
-    topics: readonly { name: string; lanes: Layout['lanes'] }[],
+    topics: OpenStation['topics'],
   ): () => Promise<void> {
     const { dispatcher } = this.services;
     const { views } = results;

@@ -33,7 +33,7 @@ class Station implements StationOutlet {
       return writer;
     });
     this.stepper = host.open(setup, this);
-    this.layouts = new Map(setup.topics.map(({ name, lanes }) => [name, new Layout(lanes)]));
+    this.layouts = new Map(setup.topics.map(({ name, lanes, unused }) => [name, new Layout(lanes, unused)]));
     const topics = Array.from(this.layouts, ([topic, layout]) => ({ topic, layout }));
     this.reader = new LinkReader(input, topics, (parcel) => {
       this.stepper.offer(parcel);

@@ -1,8 +1,9 @@
 // Generated functions of a row of one side of a join, `own[i]`, and a row of the other, `other[j]`.
 import { compile, type Chunk } from '../../../data/src/index.js';
-import { layoutOf, type Expression, type Field, type JoinNode } from '../../../sql/src/runtime.js';
+import { layoutOf, type Field, type JoinNode } from '../../../sql/src/runtime.js';
 import type { Emitter } from '../emitter.js';
 import { isRowFailure } from '../failure.js';
+import { lanesOfExpression } from '../lanes-read.js';
 import type { Context } from '../operator.js';
 import { ExpressionScope, moveCode, nullCode, type Cells } from '../row-code.js';
 import { termOf } from '../state/key-code.js';
@@ -22,16 +23,6 @@ function originsOf({ inputs }: Context, side: number): { field: Field; cells: Ce
   });
 }
 
-function lanesRead(expression: Expression): Set<number> {
-  const lanes = new Set<number>();
-  const nodes = [expression];
-  for (const node of nodes) {
-    if (node.kind === 'column') lanes.add(node.lane);
-    for (const operand of node.operands) nodes.push(operand);
-  }
-  return lanes;
-}
-
 /** A pair for which the condition fails does not match. */
 export function compileTest(
   { pair, condition }: JoinNode,
@@ -41,7 +32,7 @@ export function compileTest(
   if (!condition) return undefined;
   const scope = new ExpressionScope();
   const { steps, result } = scope.add(condition);
-  const lanes = lanesRead(condition);
+  const lanes = lanesOfExpression(condition);
   // The condition reads one chunk, so the columns that it needs are put side by side in one.
   const moves = originsOf(context, side).map(({ field, cells }, n) =>
     lanes.has(pair[n].lane) ? moveCode(field, cells, pair[n], scope.cell) : '',

@@ -69,7 +69,9 @@ export class Side {
     // Where the time is among the columns that must be equal, a bucket's rows all have the same one.
     const sorts = time !== undefined && !on.includes(time);
     const slotBytes =
-      (sorts ? TimedBuckets.BYTES : ListBuckets.BYTES) + (bound ? SlotHeap.BYTES + 4 : 0) + (this.counts ? 4 : 0);
+      (sorts ? TimedBuckets.BYTES : ListBuckets.BYTES) +
+      (bound ? SlotHeap.BYTES + 4 : 0) +
+      (this.counts ? 4 : 0);
     this.rows = new RowStore(fields, appendOnly ? undefined : identity, slotBytes);
     this.buckets = sorts ? new TimedBuckets(this.rows, time) : new ListBuckets();
     this.bound = bound && new Bound(bound, context.time, !appendOnly);
