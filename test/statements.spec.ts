@@ -12,7 +12,7 @@ import {
 } from 'nestjs-ringside';
 import { firstValueFrom } from 'rxjs';
 import { boot, collect, create, moduleOf, range, until } from './app.js';
-import { bootSql, brief, withViews } from './views.js';
+import { brief, withViews } from './views.js';
 
 const orders = defineSource('orders', {
   columns: { id: 'int', region: 'text', total: 'numeric(12,2)', note: 'text?' },

@@ -63,7 +63,7 @@ export const dbIvmGroupBy: Workload<Volume>['dbIvm'] = (input) =>
       volume: groupByOperators.sum(({ qty }) => qty),
       trades: groupByOperators.count(),
     }),
-    map(([, row]) => row as Volume),
+    map(([, row]) => row),
   );
 
 /** With `keyed`, each row amends one of `KEYED_ROWS` trades, and so retracts its old quantity. */
