@@ -105,13 +105,14 @@ it('ends a reader that will not wait with SINK_FULL, and refuses one too many', 
 });
 
 it('is closed once it is dropped, after its last rows, or the app has closed', async () => {
-  const { ringside, push, app } = await start();
+  const { ringside, push, app, logs } = await start();
   const [stream, keyed] = ['stream', 'keyed'].map((name) => ringside.sink(name));
-  const reader = stream.subscribe({ onError() {} });
+  const reader = stream.subscribe();
   await push('s', { n: 2 });
   await ringside.execute('DROP SINK stream');
   expect([rowsOf(await reader.recv()), await reader.recv()]).toEqual([[[2, null]], undefined]);
   expect(() => stream.subscribe()).toThrow(thrown('SINK_CLOSED', 'dropped'));
+  expect(logs).toEqual([]);
   await app.close();
   expect(() => keyed.subscribe()).toThrow(thrown('SINK_CLOSED', 'closed'));
 });

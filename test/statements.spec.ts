@@ -189,7 +189,10 @@ describe('execute()', () => {
       'CREATE SINK s FROM revenu',
       refusal('UNKNOWN_TOPIC', 'Did you mean "revenue"?', { line: 2, column: 20 }),
     ],
-    ['CREATE SINK s FROM revenue; CREATE VIEW v AS SELECT * FROM s', refusal('INVALID_SQL', 'is a sink')],
+    [
+      'CREATE SINK s FROM revenue; CREATE VIEW v AS SELECT * FROM s',
+      refusal('INVALID_SQL', 'is a sink', { line: 2, column: 60 }),
+    ],
     ["CREATE SOURCE s (n INT) WITH (idle_timeout = '1s')", refusal('INVALID_OPTION', 'needs a WATERMARK')],
     ['CREATE SOURCE revenue (n INT)', refusal('INVALID_DEFINITION', 'already a view "revenue"')],
     ['CREATE SOURCE "a b" (n INT)', refusal('INVALID_DEFINITION', "A topic's name")],

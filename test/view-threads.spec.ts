@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { afterEach, beforeEach, expect, it, jest } from '@jest/globals';
-import { defineSource } from 'nestjs-ringside';
+import { defineSource, Ringside } from 'nestjs-ringside';
 import { collect, range, script, until } from './app.js';
 import { bootSql } from './views.js';
 
@@ -128,6 +129,66 @@ it('stays right when threads die under load, and in the middle of a change to th
   expect(ringside.status().views.filter(({ incomplete }) => incomplete)).toEqual([]);
 });
 
+it('says that a rebuilt view is incomplete if its windows over a table have closed', async () => {
+  const { push, ringside, status } = await bootSql(
+    `CREATE SOURCE t (id INT PRIMARY KEY, at TIMESTAMP, WATERMARK FOR at AS at);
+     CREATE VIEW v AS SELECT count(*) FROM t GROUP BY TUMBLE(at, INTERVAL '1 second')`,
+    { workers: 1 },
+  );
+  for (const [id, at] of [0, 5000, 1].entries()) await push('t', { id, at });
+  await ringside.settled();
+  await liveThreads()[0].terminate();
+  await push('t', { id: 9, at: 5000 });
+  await ringside.settled();
+  expect(status('v')).toMatchObject({ state: 'running', incomplete: true });
+});
+
+it('loses nothing that was written at the start to a thread that dies at once', async () => {
+  posts.mockImplementationOnce(function () {
+    void this.terminate();
+  });
+  const early = {
+    provide: 'early',
+    inject: [Ringside],
+    useFactory: (ringside) => ringside.source('s').push([{ n: 1 }, { n: 2 }]),
+  };
+  const { rows, status, logs } = await bootSql(
+    `${SOURCES} CREATE VIEW v AS SELECT count(*) FROM s`,
+    { workers: 1 },
+    { providers: [early] },
+  );
+  expect([await rows('v'), status('v').incomplete, logs.length]).toEqual([[{ count: 2 }], false, 1]);
+});
+
+it('sends no more clock commits while the view that needs them is waiting for its subscriber', async () => {
+  const { push, subs, ringside } = await bootSql(
+    `CREATE SOURCE s (at TIMESTAMP DEFAULT now());
+     CREATE VIEW recent WITH (capacity = 4) AS SELECT at FROM s WHERE at > now() - INTERVAL '0.05 seconds';
+     CREATE VIEW other AS SELECT count(*) FROM s`,
+    { workers: 2 },
+  );
+  const stalled = subs.subscribe('recent');
+  await push('s', Array(20).fill({}));
+  await sleep(400);
+  expect(ringside.metrics().dispatcher.drained).toBeLessThan(30);
+  const types = [];
+  while (types.length < 40) types.push((await stalled.recv()).type);
+  expect(types.lastIndexOf('insert')).toBe(19);
+});
+
+it('uses its shared memory again when views come and go', async () => {
+  const { ringside } = await bootSql(`${SOURCES} CREATE VIEW kept AS SELECT count(*) FROM t`, { workers: 1 });
+  for (let round = 0; round < 30; round++) {
+    await ringside.execute('CREATE VIEW v AS SELECT * FROM t');
+    await ringside.execute('DROP VIEW v');
+  }
+  const links = posts.mock.calls.flatMap(([{ input, output }]) => (input ? [input, output] : []));
+  const rings = new Set(
+    links.flatMap(({ notifications, topics }) => [notifications, ...topics.map(({ ring }) => ring)]),
+  );
+  expect([links.length, rings.size]).toEqual([122, 6]);
+});
+
 it('gives up on a view whose thread keeps dying, and lets its source go on', async () => {
   const { push, ringside, status } = await bootSql(`${SOURCES} CREATE VIEW v AS SELECT count(*) FROM t`, {
     workers: 1,
@@ -141,6 +202,20 @@ it('gives up on a view whose thread keeps dying, and lets its source go on', asy
   }
   for (const id of range(100)) await push('t', { id });
   expect([status('v').error.code, liveThreads()]).toEqual(['WORKER_EXITED', []]);
+});
+
+it('drops a view in the middle of a join that would take hours, and spares the others on its thread', async () => {
+  const { push, ringside, rows, logs } = await bootSql(
+    `${SOURCES} CREATE VIEW runaway AS SELECT count(*) FROM s a JOIN s b USING (n); CREATE VIEW v AS SELECT count(*) FROM s`,
+    { workers: 1 },
+  );
+  await ringside.source('s').pushColumns({ n: new Int32Array(1_000_000) });
+  await ringside.execute('DROP VIEW runaway');
+  await push('s', { n: 1 });
+  expect([await rows('v'), logs]).toEqual([
+    [{ count: 1_000_001 }],
+    [expect.stringContaining('It was dropped while it was still working')],
+  ]);
 });
 
 it('takes rows from a worker source, and gives a view to a worker that reads it', async () => {

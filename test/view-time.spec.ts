@@ -180,6 +180,23 @@ it('closes a live window on a quiet stream only when its time is up', async () =
   expect(await closed()).toEqual(['+2']);
 });
 
+it('does not wait for ever for a source with an idleTimeout that has never had a row', async () => {
+  const sql = `
+    CREATE SOURCE rare (at TIMESTAMP, WATERMARK FOR at AS at) WITH (idle_timeout = '2s');
+    CREATE VIEW v AS SELECT count(*) FROM (SELECT at FROM clicks UNION ALL SELECT at FROM rare) both_streams
+    GROUP BY TUMBLE(at, INTERVAL '1 minute') EMIT ON WINDOW CLOSE`;
+  const { push, watch, clock } = withViews(await bootTesting({ sources: [clicks()], sql }));
+  const closed = watch('v');
+  await push(
+    'clicks',
+    [NOON, NOON + MINUTE].map((at) => ({ page: 'a', at })),
+  );
+  await clock.advance(1999);
+  expect(await closed()).toEqual([]);
+  await clock.advance(1);
+  expect(await closed()).toEqual(['+1']);
+});
+
 it("tells a source's subscribers of its declared watermark, after the rows", async () => {
   const { ringside, subs } = await boot({ sources: [clicks({ delay: '5s' })] });
   const events = collect(subs, 'clicks', { events: ['insert', 'watermark'] });

@@ -343,6 +343,18 @@ describe.each(PLACES)('a view that runs %s', (_, workers) => {
     expect([ids, await rows('other')]).toEqual([range(written), [{ count: 500 }]]);
   });
 
+  it('gains no room for its writers from changes to other views', async () => {
+    const { ringside, subs } = await start(view('SELECT id FROM t'), { capacity: 50, shutdownTimeout: 50 });
+    subs.subscribe('v', { onError() {} });
+    let written = 0;
+    for (let round = 0; round < 10; round++) {
+      while (ringside.source('t').tryPush({ id: written })) written++;
+      await ringside.execute('CREATE VIEW other AS SELECT count(*) FROM t; CREATE SINK out FROM v');
+      await ringside.execute('DROP VIEW other; DROP SINK out');
+    }
+    expect(written).toBe(100);
+  });
+
   describe('and must not slow its source', () => {
     const S = 'CREATE SOURCE s (id INT);';
     async function overrun(source, backpressure) {
@@ -380,6 +392,16 @@ describe.each(PLACES)('a view that runs %s', (_, workers) => {
         1000,
         true,
       ]);
+    });
+
+    it('starts again also if a view is put on it while it is out of date', async () => {
+      const { push, remove, ringside, rows } = await start(
+        `CREATE VIEW v WITH (backpressure = 'drop', capacity = 4) AS SELECT count(*) FROM t`,
+      );
+      for (const id of range(20)) void push('t', { id });
+      await ringside.execute(view('SELECT * FROM v', 'above'));
+      await remove('t', { id: 19 });
+      expect([await rows('v'), await rows('above')]).toEqual([[{ count: 19 }], [{ count: 19 }]]);
     });
 
     it('detaches', async () => {

@@ -9,8 +9,8 @@ export class EventTime implements Follower, Task {
   queued = false;
   /** The greatest value of the column so far. */
   latest = -Infinity;
-  /** The commit time of the last row. */
-  writtenAt = 0;
+  /** The commit time of the last row. A source that has had none has been quiet since it started. */
+  writtenAt: number;
   private readonly column: Column;
 
   constructor(
@@ -18,6 +18,7 @@ export class EventTime implements Follower, Task {
     readonly spec: WatermarkSpec,
   ) {
     this.column = topic.schema.column(spec.column) as Column;
+    this.writtenAt = topic.startedAt;
     topic.feed.follow(this);
   }
 

@@ -23,7 +23,7 @@ export class SourceEntry extends Entry {
   readonly eventTime: EventTime | undefined;
   /** The running views that its writers wait for. */
   readonly circuits = new Set<{ caughtUp(): Promise<void> }>();
-  /** Whether any view has ever started on it. */
+  /** Whether a view has been given its changes, so that its log is not to be replayed. */
   followed = false;
 
   constructor(

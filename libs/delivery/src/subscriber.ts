@@ -190,14 +190,17 @@ export abstract class Subscriber implements Subscription, Reader, Task {
     if (this.particulars.onError) this.reporter.report(error);
   }
 
-  /** Says what was not delivered, and ends. `when` completes that sentence. */
-  complete(when = 'the app closed'): void {
+  /** The app is closing, or the topic `dropped` has been. Says what will not be delivered, and ends. */
+  complete(dropped?: string): void {
     for (const cursor of this.inbox.cursors) cursor.reckon();
     if (this.state === 'cancelled') return;
     const { undelivered, calling, topic } = this;
     const { onComplete } = this.particulars;
     this.end();
-    if (undelivered > 0 || calling) {
+    // While the app runs, a channel's owner will read what is left in it.
+    const isLost = undelivered > (dropped === undefined ? 0 : this.undelivered);
+    if (isLost || calling) {
+      const when = dropped === undefined ? 'the app closed' : `"${dropped}" was dropped`;
       const message = `${undelivered} changes were undelivered when ${when}${calling ? ', and a call was still running' : ''}.`;
       this.reporter.report(new RingsideError('UNDELIVERED', message, { topic, undelivered }));
     }

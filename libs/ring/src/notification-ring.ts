@@ -67,7 +67,11 @@ export class Notification {
 
 export function allocateNotificationRing(capacity: number, origin = COUNTER_ORIGIN): SharedArrayBuffer {
   assertPowerOfTwo('A notification ring’s capacity', capacity);
-  const buffer = new SharedArrayBuffer(2 * PADDING_BYTES + capacity * REF_WORDS * 4);
+  return resetNotificationRing(new SharedArrayBuffer(2 * PADDING_BYTES + capacity * REF_WORDS * 4), origin);
+}
+
+/** Empties a ring that both its ends have left. */
+export function resetNotificationRing(buffer: SharedArrayBuffer, origin = COUNTER_ORIGIN): SharedArrayBuffer {
   const words = new Int32Array(buffer);
   words[HEAD] = words[TAIL] = origin & ~PARKED;
   return buffer;

@@ -55,10 +55,14 @@ export function allocateRing(
   });
 }
 
-export function allocateLink(topics: Link['topics'], doorbell: SharedArrayBuffer, maxRefs = RING_REFS): Link {
+export function allocateLink(
+  topics: Link['topics'],
+  doorbell: SharedArrayBuffer,
+  notifications?: SharedArrayBuffer,
+): Link {
   const rows = topics.reduce((sum, { ring }) => sum + ring.rows, 0);
   return {
-    notifications: allocateNotificationRing(powerOfTwo(4, rows, maxRefs)),
+    notifications: notifications ?? allocateNotificationRing(powerOfTwo(4, rows, RING_REFS)),
     slots: Slot.allocate(topics.length),
     doorbell,
     topics,

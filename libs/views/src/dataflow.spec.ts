@@ -241,9 +241,7 @@ describe('View', () => {
       'STOPPED',
       undefined,
     ]);
-    expect(rig.view('square').error!.message).toMatch(
-      /View "square".*maxStateBytes \(16,777,216 bytes\)\. Raise/,
-    );
+    expect(rig.view('square').error!.message).toMatch(/maxStateBytes \(16,777,216 bytes\)\. Raise/);
     expect(rig.commit({ t: adding([[-1, 1, 1]]) })).toMatchObject({ square: [], other: [['+', [-1, 1, 1]]] });
   });
 

@@ -8,7 +8,7 @@ export function isRowFailure(error: unknown): error is RingsideError {
 export function stateFull(view: string, maxStateBytes: number): RingsideError {
   return new RingsideError(
     'STATE_FULL',
-    `View "${view}" has stopped: its state outgrew maxStateBytes (${maxStateBytes.toLocaleString('en-US')} bytes). ` +
+    `Its state outgrew maxStateBytes (${maxStateBytes.toLocaleString('en-US')} bytes). ` +
       'Raise maxStateBytes, or bound the query with a window, a time bound on its join or a tighter filter, and ' +
       'create the view again. EXPLAIN shows which state can grow.',
     { view, maxStateBytes },
@@ -16,8 +16,14 @@ export function stateFull(view: string, maxStateBytes: number): RingsideError {
 }
 
 export function inputStopped(view: string, input: string): RingsideError {
-  return new RingsideError('STOPPED', `View "${view}" has stopped, because it reads "${input}", which has.`, {
+  return new RingsideError('STOPPED', `It reads "${input}", which has stopped.`, {
     view,
     input,
+  });
+}
+
+export function interrupted(view: string): RingsideError {
+  return new RingsideError('STOPPED', 'It was dropped while it was still working on earlier commits.', {
+    view,
   });
 }

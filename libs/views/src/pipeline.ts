@@ -2,7 +2,7 @@ import type { Chunk } from '../../data/src/index.js';
 import type { PlanNode } from '../../sql/src/runtime.js';
 import { createAggregate } from './aggregate/index.js';
 import { Deadline } from './deadline.js';
-import { isRowFailure, stateFull } from './failure.js';
+import { interrupted, isRowFailure, stateFull } from './failure.js';
 import { Join } from './join/join.js';
 import type { Context, Operator, Time } from './operator.js';
 import type { Result } from './result/result.js';
@@ -153,7 +153,8 @@ export class Pipeline {
   }
 
   private check(): void {
-    const { plan, maxStateBytes } = this.spec;
+    const { plan, maxStateBytes, cancelled } = this.spec;
+    if (cancelled && Atomics.load(cancelled, 0) !== 0) throw interrupted(plan.shape.name);
     if (this.bytes + this.result.stepBytes > maxStateBytes) throw stateFull(plan.shape.name, maxStateBytes);
   }
 }

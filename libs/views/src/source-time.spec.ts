@@ -42,12 +42,12 @@ describe('Source time', () => {
     expect(watermark()).toBe(-25);
   });
 
-  it('presumes nothing of a source that has had no row, and takes a presumption back when one comes', () => {
+  it('takes a source that has had no row to be idle, and takes a presumption back when one comes', () => {
     const { clock, time, write } = follow({ delay: 5, idleTimeout: 100 });
     const progress = [{ source: '0', lag: 0 }];
     const presumed = time.presumed(progress);
     clock.now = 1000;
-    expect([presumed(), time.whenPresumed(progress, 0)]).toEqual([-Infinity, Infinity]);
+    expect([presumed(), time.whenPresumed(progress, 0)]).toEqual([995, 1000]);
     write(0, [10]);
     clock.now = 1099;
     expect(presumed()).toBe(5);

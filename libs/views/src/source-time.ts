@@ -10,7 +10,7 @@ export interface SourceTime {
   watermark: number;
   /** `latest` is the greatest value of the column so far, or -Infinity. */
   eventTime?: { column: number; delay: number; idleTimeout?: number; latest: number };
-  /** The `now` of its last row. */
+  /** The `now` of its last row, or of its start. */
   writtenAt: number;
 }
 
@@ -41,11 +41,9 @@ export function noteWatermark(source: SourceTime, watermark: number): boolean {
 
 type Times = Omit<SourceTime, 'name' | 'shape'>;
 
-/** The `now` from which a source is idle. One that has had no row never is. */
+/** The `now` from which a source is idle. */
 function idleFrom({ eventTime, writtenAt }: Times): number {
-  return eventTime && eventTime.latest > -Infinity
-    ? writtenAt + (eventTime.idleTimeout ?? Infinity)
-    : Infinity;
+  return eventTime?.idleTimeout === undefined ? Infinity : writtenAt + eventTime.idleTimeout;
 }
 
 function presumedAt(source: Times, now: number): number {

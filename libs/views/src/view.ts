@@ -11,6 +11,8 @@ export interface ViewSpec {
   /** Whether it starts from the rows that its inputs have. */
   bootstrap: boolean;
   maxStateBytes: number;
+  /** A word of shared memory. Another thread sets it to stop the view in the middle of a step. */
+  cancelled?: Int32Array;
 }
 
 interface Saved {

@@ -31,8 +31,8 @@ const { from, where, params, backpressure, batch, name, signal, onError, onCompl
 const READER_RULES = { from, where, params, backpressure, batch, name, signal, onError, onComplete };
 const SINK_RULES = {
   columns: accepting<NonNullable<SinkOptions['columns']>>(
-    'a list of one name or more, or an object of their types',
-    (value) => (Array.isArray(value) || tagOf(value) === 'Object') && Object.keys(value as object).length > 0,
+    'a list of names, or an object of their types',
+    (value) => Array.isArray(value) || tagOf(value) === 'Object',
   ),
   bufferSize: integer(1),
   waitStrategy: TOPIC_RULES.waitStrategy,
@@ -74,6 +74,7 @@ function select(
   const declared = Array.isArray(wanted)
     ? wanted.map((each) => ({ name: String(each) }))
     : checkColumns(wanted, refuse);
+  if (declared.length === 0) refuse('option "columns" is empty.');
   return declared.map((column, n) => {
     const reason = columnMismatch(schema.spec, column);
     if (declared.findIndex((other) => other.name === column.name) < n)

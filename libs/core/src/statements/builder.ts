@@ -68,14 +68,13 @@ export class Builder {
   /** Lets what was written before a DROP arrive. Subscribers end once they have had it, which is not waited for. */
   async dispose(dropped: readonly Entry[]): Promise<void> {
     const { deployer, registry } = this.services;
-    if (dropped.some(({ kind }) => kind === 'sink')) await deployer.caughtUp('hurry');
+    await deployer.flushTo(dropped.flatMap(({ kind, inputs }) => (kind === 'sink' ? inputs : [])));
     for (const entry of dropped) {
       const { topic, name } = entry;
       entry.dispose();
       const complete = (): void => {
         const readers = new Set<unknown>(topic.feed.cursors().map(({ reader }) => reader));
-        for (const subscriber of registry.list())
-          if (readers.has(subscriber)) subscriber.complete(`"${name}" was dropped`);
+        for (const subscriber of registry.list()) if (readers.has(subscriber)) subscriber.complete(name);
       };
       void whenPassed(markOf(topic), topic.settings.slowSubscriberTimeout).then(complete, complete);
     }

@@ -12,6 +12,7 @@ import {
   type ViewDefinition,
 } from '../../../data/src/index.js';
 import {
+  Refusal,
   sourceInput,
   type Input,
   type Name,
@@ -153,8 +154,10 @@ export class Draft {
     const find = (topic: Name): Input | undefined => {
       const found = this.find(topic);
       if (!found || found.input) return found?.input?.();
-      const message = `View "${name}": "${found.name}" is a sink, which no query can read. Read "${found.reads[0]}".`;
-      throw new RingsideError('INVALID_SQL', message, { topic: found.name });
+      throw new Refusal(
+        `"${found.name}" is a sink, which no query can read. Read "${found.reads[0]}".`,
+        topic.at,
+      );
     };
     return query.plan(name, { find, names: () => this.names() }, { retention });
   }

@@ -5,7 +5,7 @@ import type { SourceTime } from '../../../views/src/index.js';
 import type { Entry } from '../entry.js';
 import { SourceEntry } from '../source-entry.js';
 import type { LocalSequencer } from '../write/local.js';
-import { Intake, SheddingIntake, stallOf } from './intake.js';
+import { Intake, SheddingIntake, stallOf, type Shedding } from './intake.js';
 import { Journal } from './journal.js';
 import { CLOCK, type StationSetup } from './protocol.js';
 import { Results } from './results.js';
@@ -51,6 +51,7 @@ export class Circuit {
   private readonly now: number;
   private readonly intakes: readonly Intake[];
   private readonly unfollow: readonly (() => void)[];
+  private readonly shedding: Shedding;
   private results: readonly Results[] = [];
   private wiring: Wiring | undefined;
   /** The parcels that every station has finished. Infinity if it has none left. */
@@ -58,6 +59,8 @@ export class Circuit {
   private forcedTo = 0;
   private waiters: { readonly count: number; readonly resolve: () => void }[] = [];
   private timer: { readonly at: number; readonly cancel: () => void } | undefined;
+  /** The parcels up to the last clock commit. */
+  private tickedTo = 0;
   private recording = true;
 
   constructor(
@@ -72,22 +75,32 @@ export class Circuit {
       (entry) => entry instanceof SourceEntry,
     );
     this.fresh = views.filter(({ stale }) => stale);
-    for (const view of this.fresh) view.stale = false;
-    const shedding = { transaction: 0, skips: false, awaitsRebuild: false, rebuild: () => this.rebuild() };
+    // What was written while the app was starting is news to its views, as it is to its handlers.
+    const replayed = this.sources.filter(({ hold, followed }) => hold && !followed);
+    for (const view of this.fresh) view.restart(replayed);
+    const shedding = (this.shedding = {
+      transaction: 0,
+      skips: false,
+      awaitsRebuild: false,
+      rebuild: () => this.rebuild(),
+    });
     this.intakes = this.sources.map((source) =>
       lossless
         ? new Intake(source, this.journal, sequencer, views)
         : new SheddingIntake(source, this.journal, sequencer, views, shedding),
     );
     this.times = this.sources.map((source, n) => {
-      // What was written while the app was starting is news to its views, as it is to its handlers.
-      const replays = source.hold !== undefined && !source.followed;
+      const replays = replayed.includes(source);
       if (replays) this.intakes[n].replay();
       else this.seedFrom(source);
       if (lossless) source.circuits.add(this);
       return timeOf(source, replays);
     });
-    this.unfollow = this.sources.map(({ topic }, n) => topic.feed.follow(this.intakes[n]));
+    const passOn = (): void => this.sources.forEach(({ topic }) => topic.feed.moved());
+    this.unfollow = [
+      ...this.sources.map(({ topic }, n) => topic.feed.follow(this.intakes[n])),
+      ...views.map(({ topic }) => topic.feed.watch(passOn)),
+    ];
   }
 
   get idle(): boolean {
@@ -141,6 +154,7 @@ export class Circuit {
     this.recording = false;
     this.timer?.cancel();
     for (const unfollow of this.unfollow) unfollow();
+    if (this.shedding.awaitsRebuild) for (const view of this.views) view.stale = true;
   }
 
   /** After this the views' topics and state are as of the moment at which it stopped recording. */
@@ -174,7 +188,8 @@ export class Circuit {
     this.wiring?.wake();
     if (this.recording) {
       for (const intake of this.intakes) intake.progressed();
-      this.setTimer(Math.min(...results.map(({ due }) => due)));
+      // One that has yet to take the last clock commit needs no other.
+      this.setTimer(Math.min(...results.map(({ done, due }) => (done < this.tickedTo ? Infinity : due))));
     }
     if (!this.waiters.some(({ count }) => count <= this.done)) return;
     this.services.scheduler.expectMicrotasks();
@@ -189,6 +204,7 @@ export class Circuit {
     const tick = (): void => {
       this.timer = undefined;
       this.journal.addWatermark(CLOCK, clock.now(), 0);
+      this.tickedTo = this.journal.added;
     };
     this.timer?.cancel();
     this.timer = {

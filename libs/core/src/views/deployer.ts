@@ -2,12 +2,13 @@ import { performance } from 'node:perf_hooks';
 import { RingsideError, toError } from '../../../data/src/index.js';
 import type { Logger, Scheduler } from '../../../delivery/src/index.js';
 import type { Catalog } from '../catalog.js';
+import type { Entry } from '../entry.js';
 import type { LocalSequencer } from '../write/local.js';
 import { Circuit } from './circuit.js';
 import type { StationSetup } from './protocol.js';
 import type { Runtime } from './runtime.js';
 import { circuitsOf, graphsOf, threadFor } from './topology.js';
-import type { ViewEntry } from './view-entry.js';
+import { ViewEntry } from './view-entry.js';
 
 /** A view whose thread dies so often within so long may be the cause, and is not started again. */
 const MAX_DEATHS = 5;
@@ -55,6 +56,13 @@ export class Deployer {
     this.outdated = true;
     this.deploying ??= new Promise((resolve) => this.scheduler.defer(() => resolve(this.deployAll())));
     return this.deploying;
+  }
+
+  /** Resolves once all that has been written by now has reached these topics, whether or not they have room. */
+  async flushTo(topics: readonly Entry[]): Promise<void> {
+    const circuits = this.circuits.filter(({ views }) => views.some((view) => topics.includes(view)));
+    for (const circuit of circuits) circuit.hurry();
+    await Promise.all(circuits.map((circuit) => circuit.caughtUp()));
   }
 
   /** Saves every view's state, and restores it on the next thread. */
@@ -157,12 +165,8 @@ export class Deployer {
     const thread = relocating ? threads[(threads.indexOf(best) + 1) % threads.length] : best;
     for (const view of graph) {
       const { id, spec } = view;
-      if (fresh.includes(view)) {
-        placed.set(view, { id, spec });
-        const unrecoverable =
-          !view.draft.bootstrap || [view, ...view.inputs].some(({ topic }) => !topic.schema.keyed);
-        if (view.started && unrecoverable) view.loseRows();
-      } else if (view.thread === thread && !relocating) placed.set(view, { id });
+      if (fresh.includes(view)) placed.set(view, { id, spec });
+      else if (view.thread === thread && !relocating) placed.set(view, { id });
       else if (view.thread !== undefined)
         placed.set(view, { id, spec, saved: (await this.runtime.save(view.thread, [id]))[0] });
       view.thread = thread;
@@ -197,7 +201,8 @@ export class Deployer {
   }
 
   private mourn(thread: number, cause: Error): void {
-    const views = this.catalog.views.filter((view) => view.thread === thread && !view.lifecycle.ended);
+    const running = new Set([...this.retiring, ...this.circuits].flatMap((circuit) => circuit.views));
+    const views = [...running].filter((view) => view.thread === thread && !view.lifecycle.ended);
     const now = performance.now();
     const names = views.map(({ name }) => `"${name}"`).join(', ');
     this.logger.error(`${cause.message} Rebuilding ${names} from the tables.`, (cause.cause as Error).stack);
@@ -207,6 +212,10 @@ export class Deployer {
       view.outOfDate = view.started;
       view.deaths = [...view.deaths.filter((time) => now - time < DEATH_MEMORY), now];
       if (view.deaths.length >= MAX_DEATHS) view.stop(cause);
+    }
+    for (const source of this.catalog.sources) {
+      const readers = [...source.readers].filter((reader) => reader instanceof ViewEntry);
+      if (readers.every(({ stale, started }) => stale && !started)) source.followed = false;
     }
     void this.deploy();
   }

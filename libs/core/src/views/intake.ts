@@ -35,7 +35,15 @@ export class Intake implements Follower {
 
   room(): Room {
     const { capacity, maxBytes } = this.source.settings;
-    return { rows: capacity - this.backlog.rows, bytes: maxBytes - this.backlog.bytes };
+    let { rows, bytes } = this.backlog;
+    // What a view has made beyond its subscribers' room counts too, or having it hurry would make room out of nothing.
+    for (const { topic } of this.views) {
+      if (topic.feed.hasRoom()) continue;
+      const over = topic.feed.room();
+      rows = Math.max(rows, this.backlog.rows - over.rows);
+      bytes = Math.max(bytes, this.backlog.bytes - over.bytes);
+    }
+    return { rows: capacity - rows, bytes: maxBytes - bytes };
   }
 
   stall(): Stall | undefined {

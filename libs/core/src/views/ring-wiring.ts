@@ -14,6 +14,7 @@ import {
   mostEager,
   SILENT,
   type Dispatcher,
+  type Link,
   type Sending,
   type WaitStrategy,
 } from '../../../threads/src/index.js';
@@ -23,6 +24,7 @@ import type { Entry } from '../entry.js';
 import { Inlet } from '../inlet.js';
 import type { Journal, Parcel } from './journal.js';
 import { CLOCK, type OpenStation, type Report } from './protocol.js';
+import type { RingPool } from './ring-pool.js';
 import type { StationPlan, Wiring } from './runtime.js';
 import type { ViewThread } from './view-thread.js';
 
@@ -34,11 +36,9 @@ interface Station extends StationPlan {
 interface Services {
   readonly scheduler: Scheduler;
   readonly dispatcher: Dispatcher;
-  borrowRing(layout: Layout, bounds: { readonly capacity: number; readonly maxBytes: number }): DataRing;
-  returnRing(layout: Layout, ring: DataRing): void;
+  readonly pool: RingPool;
 }
 
-const LINK_REFS = 2048;
 /** Enough that the app need not stop for a worker within one of its turns. */
 const INPUT_ROWS = 65_536;
 /** The dispatcher takes a quarter of a ring in one go, and that must not hold the event loop for long. */
@@ -59,7 +59,8 @@ function unusedLanes({ name, rows, keyed, width }: Schema, plans: readonly ViewP
 export class RingWiring implements Wiring, Task {
   queued = false;
   private readonly writers = new Map<string, LinkWriter>();
-  private readonly rings: (readonly [Layout, DataRing])[] = [];
+  private readonly rings: DataRing[] = [];
+  private readonly notifications: SharedArrayBuffer[] = [];
   private readonly doorbell = new Doorbell();
   private readonly disconnects: readonly (() => Promise<void>)[];
   private parcel: Parcel | undefined;
@@ -83,9 +84,7 @@ export class RingWiring implements Wiring, Task {
       }),
     ];
     for (const { name, layout, maxBytes, unused } of topics) {
-      const data = new DataRingWriter(
-        this.ring(layout, { capacity: name === CLOCK ? 1 : INPUT_ROWS, maxBytes }),
-      );
+      const data = new DataRingWriter(this.ring(layout, name === CLOCK ? 1 : INPUT_ROWS, maxBytes));
       this.writers.set(name, new LinkWriter(data, new Layout(layout.lanes, unused), false));
     }
     const lanes = topics.map(({ name, layout, unused }) => ({ name, lanes: layout.lanes, unused }));
@@ -124,13 +123,19 @@ export class RingWiring implements Wiring, Task {
     this.wake();
     await Promise.all(this.stations.map(({ worker, id }) => worker.ask({ type: 'close', station: id })));
     await Promise.all(this.disconnects.map((disconnect) => disconnect()));
-    for (const [layout, ring] of this.rings) this.services.returnRing(layout, ring);
+    this.services.pool.giveBack(this.rings, this.notifications);
   }
 
-  private ring(layout: Layout, bounds: { readonly capacity: number; readonly maxBytes: number }): DataRing {
-    const ring = this.services.borrowRing(layout, bounds);
-    this.rings.push([layout, ring]);
+  private ring(layout: Layout, capacity: number, maxBytes: number): DataRing {
+    const ring = this.services.pool.takeData(layout, capacity, maxBytes);
+    this.rings.push(ring);
     return ring;
+  }
+
+  private link(topics: Link['topics'], doorbell: Doorbell): Link {
+    const notifications = this.services.pool.takeNotifications();
+    this.notifications.push(notifications);
+    return allocateLink(topics, doorbell.buffer, notifications);
   }
 
   /** Gives the function that undoes it, which also runs if the thread dies. */
@@ -142,15 +147,15 @@ export class RingWiring implements Wiring, Task {
     const { views } = results;
     const writers = [...this.writers.values()];
     const cursors = writers.map(({ data }) => ({ ring: data.ring, reader: data.join() }));
-    const input = allocateLink(cursors, this.doorbell.buffer, LINK_REFS);
+    const input = this.link(cursors, this.doorbell);
     const notifications = new NotificationWriter(input.notifications);
     writers.forEach(({ receivers }, n) => receivers.push({ notifications, slot: new Slot(input.slots, n) }));
 
     const rings = views.map(({ topic, settings }) => ({
-      ring: this.ring(topic.schema.rows, { ...settings, capacity: OUTPUT_ROWS }),
+      ring: this.ring(topic.schema.rows, OUTPUT_ROWS, settings.maxBytes),
       reader: 0,
     }));
-    const output = allocateLink(rings, new Doorbell().buffer, LINK_REFS);
+    const output = this.link(rings, new Doorbell());
     const targets = views.map((view) => ({ topic: view, layout: view.topic.schema.rows }));
     const strategy = (): WaitStrategy => mostEager(views.map(({ waitStrategy }) => waitStrategy));
     const inlet = new Inlet(output, targets, dispatcher, strategy, (commit) => {

@@ -13,6 +13,9 @@ import { Entry, type Surroundings } from '../entry.js';
 import type { ResolvedSettings } from '../settings.js';
 import { ViewGauges } from './view-gauges.js';
 
+/** How long a dropped view may go on with what was written before. A DROP is also the way to end a runaway join. */
+const DROP_GRACE = 1000;
+
 export type ViewBackpressure = 'block' | 'drop' | 'detach';
 
 /** A view as it was asked for, checked and planned. */
@@ -36,6 +39,10 @@ function comparable({ sql, columns, retention, bootstrap, backpressure }: ViewDe
   return JSON.stringify([sql, columns, retention, bootstrap, backpressure]);
 }
 
+function hasWatermark({ topic, inputs }: Entry): boolean {
+  return topic.log.watermark > -Infinity || inputs.some(hasWatermark);
+}
+
 export class ViewEntry extends Entry {
   readonly lifecycle = new Lifecycle();
   readonly gauges: ViewGauges;
@@ -45,9 +52,12 @@ export class ViewEntry extends Entry {
   stale = true;
   /** Whether it has ever started, so that its table holds rows that a new start must put right. */
   started = false;
+  private readonly cancelled = new Int32Array(new SharedArrayBuffer(4));
+  private attempted = false;
+  private cancelTimer: NodeJS.Timeout | undefined;
   /** When its thread has lately died. */
   deaths: number[] = [];
-  /** It has missed rows of an append-only input, which nothing can bring back. */
+  /** It has missed rows that nothing can bring back, such as those of an append-only input. */
   lostRows: boolean;
   /** It has skipped changes of a keyed input, and has not been rebuilt since. */
   outOfDate = false;
@@ -70,7 +80,12 @@ export class ViewEntry extends Entry {
 
   get spec(): ViewSpec {
     const { planned, bootstrap } = this.draft;
-    return { plan: planned.plan, bootstrap, maxStateBytes: this.settings.maxStateBytes };
+    return {
+      plan: planned.plan,
+      bootstrap,
+      maxStateBytes: this.settings.maxStateBytes,
+      cancelled: this.cancelled,
+    };
   }
 
   /** Whether its rows may differ from its query's. */
@@ -83,18 +98,28 @@ export class ViewEntry extends Entry {
     return definition.kind === 'view' && own !== undefined && comparable(own) === comparable(definition);
   }
 
+  override drop(): void {
+    super.drop();
+    this.cancelTimer = setTimeout(() => Atomics.store(this.cancelled, 0, 1), DROP_GRACE).unref();
+  }
+
   override dispose(): void {
+    clearTimeout(this.cancelTimer);
     this.lifecycle.moveTo('stopped');
   }
 
-  /** Marks it, and the views built on it, as having missed rows for good. */
-  loseRows(): void {
-    for (const entry of this.family()) if (entry instanceof ViewEntry) entry.lostRows = true;
+  /** It is about to start from its inputs' current rows, and from all that the `replayed` sources have ever had. */
+  restart(replayed: readonly Entry[]): void {
+    const lost = this.attempted && !this.canRecover(replayed);
+    if (lost) for (const entry of this.family()) if (entry instanceof ViewEntry) entry.lostRows = true;
+    this.attempted = true;
+    this.stale = false;
   }
 
   /** Stops it for good, with the views built on it. Its table keeps the rows that it has. It may be called in a write. */
   stop(error: Error): void {
     if (!this.lifecycle.fail(error)) return;
+    Atomics.store(this.cancelled, 0, 1);
     const { logger, scheduler } = this.surroundings;
     const notice = new RingsideError(
       'STOPPED',
@@ -115,5 +140,24 @@ export class ViewEntry extends Entry {
     });
     for (const reader of this.readers) if (reader instanceof ViewEntry) reader.stop(cause);
     this.onStopped();
+  }
+
+  private canRecover(replayed: readonly Entry[]): boolean {
+    const { started, inputs, topic, draft } = this;
+    if (!started)
+      return inputs.every(
+        (input) =>
+          input.kind === 'view' || replayed.includes(input) || (input.topic.schema.keyed && draft.bootstrap),
+      );
+    // Tables do not say which of their changes came late.
+    const judgesLateness = draft.planned.plan.nodes.some((node) =>
+      node.kind === 'aggregate' ? node.window?.progress : node.kind === 'join' && node.bounds,
+    );
+    return (
+      draft.bootstrap &&
+      topic.schema.keyed &&
+      inputs.every((input) => input.topic.schema.keyed) &&
+      !(judgesLateness && hasWatermark(this))
+    );
   }
 }

@@ -1,9 +1,8 @@
-import type { Layout } from '../../../data/src/index.js';
 import type { Scheduler } from '../../../delivery/src/index.js';
-import type { DataRing } from '../../../ring/src/index.js';
-import { allocateRing, type Dispatcher, type DispatcherSettings } from '../../../threads/src/index.js';
+import type { Dispatcher, DispatcherSettings } from '../../../threads/src/index.js';
 import type { Entry } from '../entry.js';
 import type { Journal } from './journal.js';
+import { RingPool } from './ring-pool.js';
 import { RingWiring } from './ring-wiring.js';
 import type { Runtime, StationPlan, Wiring } from './runtime.js';
 import { ViewThread } from './view-thread.js';
@@ -17,15 +16,11 @@ export interface WorkerRuntimeSetup {
   readonly dispatcherSettings: DispatcherSettings;
 }
 
-/** Reports cross in the heap. */
-const MIN_HEAP_BYTES = 2 ** 16;
-
 /** Runs views on a pool of worker threads. */
 export class WorkerRuntime implements Runtime {
   readonly threads: readonly number[];
   private readonly running = new Map<number, ViewThread>();
-  /** Empty rings, by layout. Each new view rewires its circuit, which would otherwise allocate all of them again. */
-  private readonly spareRings = new WeakMap<Layout, DataRing[]>();
+  private readonly pool: RingPool;
   private lastStation = 0;
 
   constructor(
@@ -33,6 +28,7 @@ export class WorkerRuntime implements Runtime {
     private readonly onDeath: (thread: number, cause: Error) => void,
   ) {
     this.threads = Array.from({ length: setup.workers }, (_, n) => n + 1);
+    this.pool = new RingPool(setup.workers);
   }
 
   wire(journal: Journal, topics: readonly Entry[], stations: readonly StationPlan[]): Wiring {
@@ -41,15 +37,7 @@ export class WorkerRuntime implements Runtime {
       id: ++this.lastStation,
       worker: this.worker(plan.thread),
     }));
-    return new RingWiring(journal, topics, placed, {
-      scheduler: this.setup.scheduler,
-      dispatcher: this.setup.dispatcher,
-      borrowRing: (layout, bounds) =>
-        this.spareRings.get(layout)?.pop() ??
-        allocateRing(layout, bounds, this.threads.length, MIN_HEAP_BYTES),
-      returnRing: (layout, ring) =>
-        this.spareRings.set(layout, [...(this.spareRings.get(layout) ?? []), ring]),
-    });
+    return new RingWiring(journal, topics, placed, { ...this.setup, pool: this.pool });
   }
 
   async save(thread: number, views: readonly number[]): Promise<readonly unknown[]> {
@@ -61,6 +49,7 @@ export class WorkerRuntime implements Runtime {
   }
 
   async keepOnly(threads: ReadonlySet<number | undefined>): Promise<void> {
+    this.pool.trim();
     const unused = [...this.running].filter(([number]) => !threads.has(number));
     for (const [number] of unused) this.running.delete(number);
     await Promise.all(unused.map(([, worker]) => worker.terminate()));
