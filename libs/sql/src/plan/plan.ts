@@ -107,6 +107,11 @@ export type Window = {
   readonly column: number;
   /** Without it no window ever closes. */
   readonly progress: Progress | undefined;
+  /**
+   * Retention has deleted the input's rows whose time any of these has reached, as of this commit. Changes at such a time
+   * are ignored, and are not late.
+   */
+  readonly expiry?: readonly Progress[];
   readonly emit: 'update' | 'close';
 } & (
   | { readonly kind: 'hop'; readonly size: number; readonly slide: number }

@@ -38,9 +38,9 @@ function warningsOf(relation: Relation): string[] {
 function traitsOf({ relation, ids }: Result): Traits[] {
   const origins = new Map<number, number>();
   return ids.map((id, n) => {
-    const { origin, offset, timing, toWindowEnd } = columnOf(relation, id);
+    const { origin, offset, timing, afterNow, expiry, toWindowEnd } = columnOf(relation, id);
     if (!origins.has(origin)) origins.set(origin, n);
-    return { origin: origins.get(origin) ?? n, offset, timing, toWindowEnd };
+    return { origin: origins.get(origin) ?? n, offset, timing, afterNow, expiry, toWindowEnd };
   });
 }
 

@@ -11,7 +11,7 @@ import { bindAggregate, resultType, takesOrder, type BoundCall } from './aggrega
 import type { Entry, Names } from './names.js';
 import { ClauseScope, type Level } from './scope.js';
 import { sortKeys } from './sorts.js';
-import { isWindow, readWindow } from './windows.js';
+import { checkTime, isWindow, readWindow } from './windows.js';
 
 /** The GROUP BY and the aggregates of one SELECT. */
 export class Grouping {
@@ -103,13 +103,7 @@ export class Grouping {
     const ids = columnsFor([...this.groups, ...(this.window ? [this.window.time] : []), ...operands]);
     const groups = ids.splice(0, this.groups.length);
     const windowing = this.window && { ...this.window, column: ids.splice(0, 1)[0] };
-    if (windowing?.emit === 'close' && !columnOf(input, windowing.column).timing) {
-      const hint = "Use the column of a source's WATERMARK, or the window_end of another window.";
-      throw new Refusal(
-        `EMIT ON WINDOW CLOSE needs a time that a watermark follows, or no window would close. ${hint}`,
-        windowing.at,
-      );
-    }
+    if (windowing) checkTime(columnOf(input, windowing.column), windowing.emit, windowing.at);
     const calls = bound.map(({ column, call: { name, distinct, argument, order } }, n) => {
       const [id] = ids.splice(0, argument ? 1 : 0) as (number | undefined)[];
       const keys = takesOrder(name)
@@ -165,6 +159,11 @@ function anyValue(input: Relation, id: number): [Column, AggregateCall] {
   const column = columnOf(input, id);
   const name = resultType('min', column.type) ? 'min' : 'first_value';
   const order = name === 'min' ? [] : totalOrder([], input.key);
-  const result = { ...column, timing: undefined, toWindowEnd: undefined };
+  const result = {
+    ...column,
+    timing: undefined,
+    expiry: column.expiry && ('unknown' as const),
+    toWindowEnd: undefined,
+  };
   return [result, { name, argument: id, distinct: false, filter: undefined, order }];
 }

@@ -1,7 +1,9 @@
 import { constantDuration } from '../../bind/constants.js';
+import type { Window } from '../../plan/plan.js';
 import { Refusal, unsupported } from '../../refusal.js';
 import type { Syntax, SyntaxOf } from '../../syntax.js';
 import type { WindowShape } from '../relations/aggregate.js';
+import type { Column } from '../relations/relation.js';
 
 const MAX_WINDOWS_A_ROW = 1000;
 const LENGTHS: Readonly<Record<string, readonly string[]>> = {
@@ -12,6 +14,32 @@ const LENGTHS: Readonly<Record<string, readonly string[]>> = {
 
 export function isWindow(syntax: Syntax): syntax is SyntaxOf<'function'> {
   return syntax.kind === 'function' && Object.hasOwn(LENGTHS, syntax.name);
+}
+
+/** For what needs windows to close, when a comparison with now() is why they do not. */
+export function neverClosesAfterNow(what: string, at: number): Refusal {
+  return new Refusal(
+    `${what} needs windows that close, and none does after a comparison with now(), which can change its rows at any time. Leave the comparison out, or apply it to the windows in another view.`,
+    at,
+  );
+}
+
+/** Refuses a time by which a window would give no rows, or wrong ones. */
+export function checkTime({ timing, afterNow, expiry }: Column, emit: Window['emit'], at: number): void {
+  if (expiry === 'unknown') {
+    throw unsupported(
+      'a window over this time of a view with retention',
+      at,
+      "The time does not tell which deletes are retention's. Group the view itself by its window_end, before any UNION, join, LIMIT or comparison with now(), or read a view without retention.",
+    );
+  }
+  if (emit !== 'close' || timing) return;
+  if (afterNow) throw neverClosesAfterNow('EMIT ON WINDOW CLOSE', at);
+  const hint = "Use the column of a source's WATERMARK, or the window_end of another window.";
+  throw new Refusal(
+    `EMIT ON WINDOW CLOSE needs a time that a watermark follows, or no window would close. ${hint}`,
+    at,
+  );
 }
 
 export function readWindow({ name, operands, at }: SyntaxOf<'function'>): WindowShape {

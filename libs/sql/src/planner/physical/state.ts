@@ -59,7 +59,9 @@ function ofJoin({ inputs, bounds }: RelationOf<'join'>): State {
   }
   if (!left && !right) return { holds, fate: 'bounded by the rows of its inputs', unbounded: false };
   const side = left && right ? 'both sides' : `the ${left ? 'left' : 'right'} side`;
-  return { holds, ...grows(` on ${side}, as no condition bounds time`) };
+  const retained = inputs.some(({ columns }) => [...columns.values()].some(({ expiry }) => expiry));
+  const reason = retained ? 'a join to a view with retention forgets no rows' : 'no condition bounds time';
+  return { holds, ...grows(` on ${side}, as ${reason}`) };
 }
 
 function ofTop({ inputs: [input], partition, offset, limit }: RelationOf<'top'>): State {

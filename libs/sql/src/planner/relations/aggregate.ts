@@ -14,13 +14,13 @@ export interface Windowing extends Pick<Window, 'column' | 'emit'> {
 }
 
 function edgesOf(input: Relation, { shape, column, start, end }: Windowing): Column[] {
-  const time = columnOf(input, column).timing;
+  const { timing: time, afterNow } = columnOf(input, column);
   const timing = time && { ...time, settles: true };
   // A session can begin any time before it ends.
-  if (shape.kind === 'session') return [start, { ...end, timing, toWindowEnd: 0 }];
+  if (shape.kind === 'session') return [start, { ...end, timing, afterNow, toWindowEnd: 0 }];
   return [
-    { ...start, timing: timing && later(timing, -shape.size), toWindowEnd: shape.size },
-    { ...end, origin: start.origin, offset: shape.size, timing, toWindowEnd: 0 },
+    { ...start, timing: timing && later(timing, -shape.size), afterNow, toWindowEnd: shape.size },
+    { ...end, origin: start.origin, offset: shape.size, timing, afterNow, toWindowEnd: 0 },
   ];
 }
 
@@ -35,14 +35,18 @@ export function aggregate(
   const groups = [...new Set(grouped)];
   const edges = windowing ? edgesOf(input, windowing) : [];
   const kept = groups.map((id) => columnOf(input, id));
+  const expiry = windowing && columnOf(input, windowing.column).expiry;
   const window = windowing && {
     ...windowing.shape,
     column: windowing.column,
     emit: windowing.emit,
     progress: edges[1].timing?.progress,
+    ...(typeof expiry === 'object' && { expiry }),
   };
   const columns = byId([
-    ...(window ? kept.map((column) => ({ ...untimed(column), toWindowEnd: undefined })) : kept),
+    ...(window
+      ? kept.map((column) => ({ ...untimed(column), expiry: undefined, toWindowEnd: undefined }))
+      : kept),
     ...edges,
     ...calls.map(([column]) => column),
   ]);

@@ -16,7 +16,9 @@ export function deadline(
   const [input, [column]] = compute(graph, given, [value], ['#deadline']);
   const flag = graph.column({ name: '#passed', type: 'boolean', nullable: columnOf(input, column).nullable });
   // A window above must see the rows that now() takes away. Those that retention takes away it should keep.
-  const columns = Array.from(input.columns.values(), (each) => (time === 'now' ? untimed(each) : each));
+  const columns = Array.from(input.columns.values(), (each) =>
+    time === 'now' && each.timing ? { ...untimed(each), afterNow: true } : each,
+  );
   const relation = graph.add({
     kind: 'deadline',
     column,

@@ -1,6 +1,8 @@
 import type { Expression } from '../../expression.js';
+import type { JoinNode } from '../../plan/plan.js';
 import { shiftOf } from '../expressions/shift.js';
-import type { Column, Relation, Timing } from './relation.js';
+import { expiryLater, firstExpiry, sharedExpiry } from './expiry.js';
+import type { Column, Expiry, Relation, Timing } from './relation.js';
 import { later, slowest } from './timing.js';
 
 type Timed = Column & { readonly timing: Timing };
@@ -50,6 +52,27 @@ export function findBounds(
   }
   const found = [...pairs.values()].find((pair) => pair.every(({ reach }) => reach < Infinity));
   return found && [found[0], found[1]];
+}
+
+/** A join that forgot rows by time would take retention's deletes for late ones, and keep their pairs for ever. */
+export function mayForget(bounds: TimeBounds): boolean {
+  return bounds.every(({ column }) => !column.expiry);
+}
+
+/** When retention deletes a row, by a column of one side, now that the other side's can delete it too. */
+export function expiryAfterJoin(
+  column: Column,
+  side: number,
+  bounds: TimeBounds | undefined,
+  type: JoinNode['type'],
+): Expiry | undefined {
+  if (!bounds || bounds[side].column.origin !== column.origin) return column.expiry;
+  const [own, other] = [bounds[side], bounds[1 - side]];
+  if (!other.column.expiry) return column.expiry;
+  const theirs = expiryLater(other.column.expiry, column.offset - own.column.offset - own.reach);
+  if (own.reach + other.reach !== 0) return 'unknown';
+  // A row of an outer join outlives its match.
+  return (type === 'inner' ? firstExpiry : sharedExpiry)([column.expiry, theirs]);
 }
 
 /** How far time has come in a column of one side, now that a change on the other can bring its old rows back. */

@@ -7,7 +7,7 @@ import { mayFail } from '../expressions/fallible.js';
 import { presentIf } from '../expressions/nullability.js';
 import { columnsRead, conjunction, onlyIf, sizeOf, TRUE } from '../expressions/tree.js';
 import type { Graph } from './graph.js';
-import { findBounds, timingAfterJoin, type TimeBound } from './join-bounds.js';
+import { expiryAfterJoin, findBounds, mayForget, timingAfterJoin, type TimeBound } from './join-bounds.js';
 import {
   byId,
   byOrigin,
@@ -83,11 +83,10 @@ function equate(columns: Columns, on: JoinNode['on']): Columns {
 }
 
 /** Where a row can match one row at most, its own key is enough, and a match that comes or goes is an update. */
-function keyOf(type: JoinNode['type'], [left, right]: Sides, ids: readonly number[][]): readonly number[] {
-  if (type === 'mark' || ((type === 'inner' || type === 'left') && isUniqueOn(right, ids[1])))
-    return left.key;
-  if ((type === 'inner' || type === 'right') && isUniqueOn(left, ids[0])) return right.key;
-  return [...left.key, ...right.key];
+function keyedBy(type: JoinNode['type'], [left, right]: Sides, ids: readonly number[][]): Relation[] {
+  if (type === 'mark' || ((type === 'inner' || type === 'left') && isUniqueOn(right, ids[1]))) return [left];
+  if ((type === 'inner' || type === 'right') && isUniqueOn(left, ids[0])) return [right];
+  return [left, right];
 }
 
 /** The unmatched rows of a full join's two sides could share a key that is all NULL, but for a column that is not. */
@@ -124,6 +123,7 @@ export function join(
       ...column,
       nullable: padded || (column.nullable && !present.has(column.id)),
       timing: timingAfterJoin(column, side, bounds),
+      expiry: expiryAfterJoin(column, side, bounds, type),
     }));
   });
   const columns = type === 'inner' ? equate(byId(joined), on) : byId(mark ? [...joined, mark] : joined);
@@ -132,18 +132,20 @@ export function join(
     progress: column.timing.progress,
     reach,
   });
-  const key = [...byOrigin({ columns }, [...keyOf(type, sides, [leftIds, rightIds]), ...marker]).values()];
+  const keyed = keyedBy(type, sides, [leftIds, rightIds]);
+  const key = [...byOrigin({ columns }, [...keyed.flatMap((side) => side.key), ...marker]).values()];
+  const oneToOne = type === 'inner' && isUniqueOn(left, leftIds) && isUniqueOn(right, rightIds);
   return graph.add({
     kind: 'join',
     type,
     on,
     condition: conjunction(tests),
-    bounds: bounds && [bound(bounds[0]), bound(bounds[1])],
+    bounds: bounds && mayForget(bounds) ? [bound(bounds[0]), bound(bounds[1])] : undefined,
     mark: mark?.id,
     columns,
     inputs: sides,
     key,
     appendOnly: type === 'inner' && left.appendOnly && right.appendOnly,
-    grows: key.length > 0 && (left.grows || (!mark && right.grows)),
+    grows: key.length > 0 && (oneToOne ? left.grows && right.grows : keyed.some((side) => side.grows)),
   });
 }

@@ -13,6 +13,12 @@ export interface Timing {
   readonly manual: readonly string[];
 }
 
+/**
+ * Retention deletes a row once any of these has reached its time in a column. It is `unknown` if that time does not tell
+ * which deletes are retention's.
+ */
+export type Expiry = readonly Progress[] | 'unknown';
+
 export interface Traits {
   /**
    * Columns of one origin hold one value, each plus its own `offset` in milliseconds. So any of them can stand for
@@ -21,6 +27,10 @@ export interface Traits {
   readonly origin: number;
   readonly offset: number;
   readonly timing?: Timing;
+  /** It would have a timing, but for a comparison with now(). */
+  readonly afterNow?: boolean;
+  /** Only a time in rows that come from a view with retention has it. */
+  readonly expiry?: Expiry;
   /** Only the edge of a window has it: how many milliseconds later the window ends. */
   readonly toWindowEnd?: number;
 }

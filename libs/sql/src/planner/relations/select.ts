@@ -4,6 +4,7 @@ import type { Scalar } from '../../types.js';
 import { presentIf, withNullability } from '../expressions/nullability.js';
 import { shiftOf } from '../expressions/shift.js';
 import { reference, sizeOf } from '../expressions/tree.js';
+import { expiryLater } from './expiry.js';
 import type { Graph } from './graph.js';
 import { byId, columnOf, keyAmong, type Column, type Columns, type Relation } from './relation.js';
 import { later } from './timing.js';
@@ -67,13 +68,15 @@ function computedColumn(graph: Graph, input: Relation, id: number, name: string,
   const type = { name, type: value.type as Scalar, nullable: value.nullable };
   const shift = shiftOf(value);
   if (!shift) return graph.column({ ...type, ...sizeFrom(value) }, id);
-  const { origin, offset, timing, toWindowEnd } = columnOf(input, shift.id);
+  const { origin, offset, timing, afterNow, expiry, toWindowEnd } = columnOf(input, shift.id);
   return {
     ...type,
     id,
     origin,
     offset: offset + shift.by,
     timing: timing && later(timing, shift.by),
+    afterNow,
+    expiry: expiryLater(expiry, shift.by),
     toWindowEnd: toWindowEnd === undefined ? undefined : toWindowEnd - shift.by,
   };
 }
@@ -120,6 +123,22 @@ export function compute(
     return id;
   });
   return [added.size > 0 ? extend(graph, input, added) : input, ids];
+}
+
+/** The same rows, of whose columns more is known. */
+export function annotate(graph: Graph, input: Relation, describe: (column: Column) => Column): Relation {
+  const { key, appendOnly, grows } = input;
+  return graph.add({
+    kind: 'select',
+    conjuncts: [],
+    computed: new Map(),
+    over: (other) => annotate(graph, other, describe),
+    columns: byId(Array.from(input.columns.values(), describe)),
+    inputs: [input],
+    key,
+    appendOnly,
+    grows,
+  });
 }
 
 /** Gives columns new ids, so that one relation can stand on both sides of a join. Of the rest it keeps few. */

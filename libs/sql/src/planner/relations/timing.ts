@@ -1,8 +1,13 @@
+import type { Progress } from '../../plan/plan.js';
 import type { Column, Timing } from './relation.js';
+
+export function progressLater(progress: Progress, by: number): Progress {
+  return progress.map(({ source, lag }) => ({ source, lag: lag - by }));
+}
 
 /** That of a column which holds this one's time plus some milliseconds. */
 export function later(timing: Timing, by: number): Timing {
-  return { ...timing, progress: timing.progress.map(({ source, lag }) => ({ source, lag: lag - by })) };
+  return { ...timing, progress: progressLater(timing.progress, by) };
 }
 
 /** That of a column whose changes come from any of these. */
@@ -20,5 +25,5 @@ export function slowest(timings: readonly Timing[]): Timing {
 
 /** For the output of an operator that changes rows long after their time. */
 export function untimed(column: Column): Column {
-  return column.timing ? { ...column, timing: undefined } : column;
+  return column.timing ? { ...column, timing: undefined, expiry: column.expiry && 'unknown' } : column;
 }

@@ -1,6 +1,7 @@
 import { constant, type Expression } from '../../expression.js';
 import type { Scalar } from '../../types.js';
 import { reference } from '../expressions/tree.js';
+import { sharedExpiry } from './expiry.js';
 import type { Graph } from './graph.js';
 import { byId, columnOf, keyAmong, type Column, type Relation } from './relation.js';
 import { slowest } from './timing.js';
@@ -47,6 +48,8 @@ function merge(graph: Graph, slot: Slot, origins: Map<string, number>): Column {
     origin: origins.get(kinship) ?? column.id,
     offset,
     timing: timings.length === present.length ? slowest(timings) : undefined,
+    afterNow: present.some(({ afterNow }) => afterNow),
+    expiry: sharedExpiry(present.map(({ expiry }) => expiry)),
     toWindowEnd: shared('toWindowEnd'),
   };
 }

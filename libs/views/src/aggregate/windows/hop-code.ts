@@ -41,6 +41,7 @@ export function hopCode(space: Workspace, hop: Hop, clock: WindowClock, time: Te
       ${space.bind(clock)}.refuse(chunk, at, ${isNull});
       continue;
     }
+    ${hop.expiry ? `if (${space.bind(clock)}.hasExpired(${time.value})) continue;` : ''}
     let tick = ${size === slide ? `Math.floor(ticks / ${slide})` : `(Math.floor((ticks - ${size}) / ${slide}) + 1)`} * ${slide};
     if (${toTime}(tick + ${size}) <= ${space.bind(clock.closed)}.time) {
       ${space.bind(clock.late)}.note(chunk, at);

@@ -67,6 +67,7 @@ export class Sessions implements Operator {
     for (let at = start; at < end; at++) {
       const isNull = nulls !== undefined && nulls[at] !== 0;
       if (isNull || times[at] + this.window.gap > MAX_TIME) clock.refuse(chunk, at, isNull);
+      else if (this.window.expiry && clock.hasExpired(times[at])) continue;
       else if (times[at] < clock.closed.time) clock.late.note(chunk, at);
       else if (rows && chunk[0][at] & DELETE) this.retract(rows, chunk, at, times[at]);
       else this.add(chunk, at, times);

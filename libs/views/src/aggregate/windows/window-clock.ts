@@ -5,6 +5,9 @@ import { SlotHeap } from '../../state/slot-heap.js';
 import type { Workspace } from '../store/workspace.js';
 import { LateChanges } from './late-changes.js';
 
+/** Half a microsecond, by which a fractional watermark less a lag may miss the time that it equals. */
+const ROUNDING = 0.0005;
+
 class Watermark {
   readonly bytes = 0;
 
@@ -24,6 +27,7 @@ export class WindowClock {
   readonly late: LateChanges;
   private readonly watermark: () => number;
   private readonly presumed: () => number;
+  private readonly expiries: readonly (() => number)[];
   /** Each is made once, as a stack trace for every row would cost more than all else. */
   private readonly nullTime: RingsideError;
   private readonly distantTime: RingsideError;
@@ -34,12 +38,13 @@ export class WindowClock {
     private readonly context: Context,
   ) {
     const [input] = context.inputs;
-    const { progress } = window;
+    const { progress, expiry = [] } = window;
     this.queue = space.hold((saved) => new SlotHeap(saved));
     this.closed = space.hold((saved) => new Watermark(saved as number | undefined));
     this.late = new LateChanges(input);
     this.watermark = progress ? context.time.watermark(progress) : () => -Infinity;
     this.presumed = progress ? context.time.presumed(progress) : () => -Infinity;
+    this.expiries = expiry.map((each) => context.time.watermark(each));
     this.nullTime = new RingsideError('EXPRESSION_FAILED', 'a row whose time is NULL belongs to no window.');
     this.distantTime = new RingsideError('EXPRESSION_FAILED', 'timestamp out of range for a window.');
   }
@@ -48,6 +53,12 @@ export class WindowClock {
     const { progress } = this.window;
     const { firstTime } = this.queue;
     return progress && firstTime < Infinity ? this.context.time.whenPresumed(progress, firstTime) : Infinity;
+  }
+
+  /** Whether the input's retention has deleted its rows of this time, which the windows are to keep. */
+  hasExpired(time: number): boolean {
+    for (const reached of this.expiries) if (time <= reached() + ROUNDING) return true;
+    return false;
   }
 
   /** For a row whose time is NULL, or so far off that its window would leave the range of a timestamp. */
