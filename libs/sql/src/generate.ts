@@ -70,6 +70,11 @@ class Generator {
     return name;
   }
 
+  private routine(id: string): string {
+    const { run, cached } = routineOf(id);
+    return this.bind(cached?.() ?? run);
+  }
+
   private cell(lane: number): string {
     this.declarations.add(`const lane${lane} = chunk[${lane}];`);
     return `lane${lane}[at]`;
@@ -140,7 +145,7 @@ class Generator {
       }
       case 'call': {
         const values = terms.map(({ value }) => value);
-        return nullIfAny(terms, `${this.bind(routineOf(node.routine).run)}(${values.join(', ')})`);
+        return nullIfAny(terms, `${this.routine(node.routine)}(${values.join(', ')})`);
       }
       case 'compare':
         return nullIfAny(terms, this.compare(type, a.value, node.operator, b.value));

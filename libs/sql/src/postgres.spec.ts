@@ -42,11 +42,14 @@ const KINDS = Object.keys(TYPES) as Kind[];
 const schema = new Schema({
   kind: 'view',
   name: 'things',
-  columns: KINDS.flatMap((kind) => [
-    { name: kind, type: `${TYPES[kind][0]}?` },
-    { name: `${kind}2`, type: TYPES[kind][0] },
-  ]),
-  visible: 2 * KINDS.length,
+  columns: [
+    ...KINDS.flatMap((kind) => [
+      { name: kind, type: `${TYPES[kind][0]}?` },
+      { name: `${kind}2`, type: TYPES[kind][0] },
+    ]),
+    { name: 'at', type: 'int' },
+  ],
+  visible: 2 * KINDS.length + 1,
   key: undefined,
 });
 const chunk = schema.rows.allocate(ROWS);
@@ -92,7 +95,7 @@ beforeAll(async () => {
         { kind, name: `${kind}2`, value: values[(at + (at >> 1)) % values.length] },
       ];
     });
-    encode(Object.fromEntries(cells.map(({ name, value }) => [name, value])), at, at, chunk);
+    encode({ at, ...Object.fromEntries(cells.map(({ name, value }) => [name, value])) }, at, at, chunk);
     await db.exec(
       `INSERT INTO things VALUES (${at}, ${cells.map(({ kind, value }) => literal(kind, value))})`,
     );
@@ -242,6 +245,38 @@ const TABLE: Record<string, string[]> = {
       (ts - ts2) * 0.3; ts - ts2 - interval '1 mon'
       interval 'P1Y2M3DT4H5M6.5S'; interval 'PT1M'; ts - interval '2100 years' < ts; dt - 800000; extract(year FROM dt - 800000)`),
   ],
+  dates: lines(`
+    date(ts); date(dt); date(ts::text); date('2024-02-29'); make_date(2024, s, 29); make_date(s, 2, 29); make_date(2023, 1, i); make_date(-s % 4000, 12, 31)
+    date_bin('15 min', ts, '2001-01-01'); date_bin('1 day 1 us', ts, ts2); date_bin(s * interval '7 hours', ts, dt::timestamp)`),
+  zones: pairs(
+    lines(
+      'UTC; Europe/Berlin; america/new_york; Asia/Kathmandu; Australia/Lord_Howe; America/Havana; America/Sao_Paulo; Etc/GMT+5',
+    ),
+    [
+      'ts::timestamptz',
+      `ts::timestamptz - interval '150 years'`,
+      // Each half hour around a change of the clocks.
+      ...lines(
+        '2024-03-30 23:00; 2024-10-26 23:00; 2024-11-03 02:00; 2024-03-10 02:00; 2018-02-18 00:00; 2024-04-06 13:00',
+      ).map((start) => `timestamptz '${start}Z' + at * interval '30 min'`),
+    ],
+    (zone, time) => [
+      `(${time}) AT TIME ZONE '${zone}'`,
+      `((${time}) AT TIME ZONE 'UTC' AT TIME ZONE '${zone}')::timestamp`,
+      `timezone('${zone}', date_trunc('day', timezone('${zone}', ${time})) + interval '2 hours')::timestamp`,
+      ...['hour', 'day', 'month'].map((unit) => `date_trunc('${unit}', ${time}, '${zone}')::timestamp`),
+    ],
+  ),
+  formats: [
+    ...pairs(
+      lines(String.raw`
+        YYYY-MM-DD"T"HH24:MI:SS.MS; yyyy yy iyyy-iw-id q ww ddd d; HH12 HH AM pm US FF1 FF4; Month MONTH month Mon MON mon|; Day DAY day Dy DY dy|
+        FMMonth FMDD, FMYYYY fmDay FMHH12:FMMI FMMS FMYY FMIW; YYYYMMDDHH24MISS; "Day \"Q\"" \" \ é😀 T "open; Dd mM`),
+      ['ts', 'dt', 'dt - 800000'],
+      (format, time) => [`to_char(${time}, '${format}')`],
+    ),
+    `to_char(ts, CASE WHEN b THEN 'YYYY' WHEN b2 THEN '' ELSE 'MM' END)`,
+  ],
   json: lines(`
     j->'a'; j->0; j->-1; j->>'a'; j->>1; j->>0; j->'a'->>'a'; j->'constructor'; j->>'length'; j#>'{bb,1}'; j#>>'{bb,-1}'; j#>>'{}'; j#>'{0}'; j#>ARRAY[t]
     j @> j2; j <@ j2; j @> '1'; j @> '[[2]]'; j @> '[2]'; j @> '{"bb": "a"}'; j @> '{"bb": ["a"]}'; j @> '[{}]'; j @> 'null'; j ? 'a'; j ? t
@@ -266,6 +301,20 @@ describe('the fixed table', () => {
       ({ id, name }) => !used.has(id) && name[0] !== ':' && !folded.includes(name),
     );
     expect(missing.map(({ id }) => id)).toEqual([]);
+  });
+
+  it.each([
+    [`ts AT TIME ZONE 'Europe/Berlim'`, 'the time zone "Europe/Berlim"'],
+    [`ts AT TIME ZONE 'BST'`, 'the time zone "BST"'],
+    [`date_trunc(t, ts, '+02:00')`, 'the time zone "+02:00"'],
+    [`date_trunc('dya', ts, t)`, 'the field "dya"'],
+    [`date_bin('1 month', ts, ts2)`, 'months'],
+    ...lines('DDth; TMMonth; J; TZ; SSSS; Y,YYY; FM').map((pattern) => [
+      `to_char(ts, 'YYYY ${pattern}')`,
+      `the pattern "${pattern}"`,
+    ]),
+  ])('refuses %s before any row', (sql, words) => {
+    expect(() => compiler.compile('Filter', `(${sql}) IS NULL`, [])).toThrow(words);
   });
 
   it('refuses the types that Postgres refuses', async () => {

@@ -1,25 +1,25 @@
 import { suggest } from '../../../data/src/index.js';
 import { constant, type Expression } from '../expression.js';
-import { Refusal, refusingFailure, unsupported } from '../refusal.js';
+import { Refusal, unsupported } from '../refusal.js';
 import { ROUTINES } from '../routines/catalog.js';
-import type { Routine } from '../routines/routine.js';
 import type { SyntaxOf } from '../syntax.js';
 import { isScalar } from '../types.js';
-import { interval } from '../values/interval.js';
 import { array, call, callNamed } from './calls.js';
 import { typeList, type Coercion, type Operand } from './coercion.js';
 import { resolve } from './overloads.js';
+import { checkSettings, routineName } from './time-calls.js';
 
 export const VOLATILE =
   /^(now|(clock|statement|transaction)_timestamp|timeofday|current_(date|time|timestamp)|localtime(stamp)?|random(_normal)?|gen_random_uuid|uuidv[47]|(next|curr|set|last)val|pg_sleep)$/;
 const AGGREGATE =
   /^(count|sum|avg|min|max|every|any_value|(bool|bit)_(and|or)|\w+_agg|stddev(_pop|_samp)?|variance|var_(pop|samp))$/;
-const TAKES_FIELD = ['extract', 'date_part', 'date_trunc'];
+/** The functions that have no routine of their own name. */
+const REWRITTEN = ['concat', 'concat_ws', 'date'];
 
 /** Called before the operands are bound, so that `avg(x)` is refused for what it is, whatever `x` is. */
 export function checkName({ kind, name, at }: SyntaxOf<'function' | 'operator'>): void {
   const callable = !name.startsWith(':') && ROUTINES.some((routine) => routine.name === name);
-  if (callable || name === 'concat' || name === 'concat_ws') return;
+  if (callable || REWRITTEN.includes(name)) return;
   if (kind === 'operator') throw unsupported(`the operator ${name}`, at);
   if (AGGREGATE.test(name)) throw unsupported(`the aggregate ${name}()`, at);
   if (VOLATILE.test(name)) {
@@ -27,21 +27,24 @@ export function checkName({ kind, name, at }: SyntaxOf<'function' | 'operator'>)
     throw new Refusal(`${reason} Pass the value as a parameter.`, at);
   }
   const names = ROUTINES.map((routine) => routine.name).filter((each) => /^\w/.test(each));
-  throw unsupported(`the function ${name}()`, at, suggest(name, [...names, 'concat']));
+  throw unsupported(`the function ${name}()`, at, suggest(name, [...names, ...REWRITTEN]));
 }
 
 export function bindCall(
   coercion: Coercion,
-  { kind, name, at }: SyntaxOf<'function' | 'operator'>,
+  syntax: SyntaxOf<'function' | 'operator'>,
   given: readonly Operand[],
 ): Expression {
+  const { kind, name, at } = syntax;
+  if (name === 'date' && given.length === 1) return coercion.explicit(given[0], 'date', at);
   if (name === 'concat' && given.length > 0) return join(coercion, constant('text', ''), given, at);
   if (name === 'concat_ws' && given.length > 1) return join(coercion, given[0], given.slice(1), at);
   if (name === 'substring' && given.length > 1 && given.slice(1).every(isString)) {
     throw unsupported('substring() with a pattern', at);
   }
   const operands = name === '||' ? textForConcatenation(coercion, given, at) : given;
-  const signatures = ROUTINES.filter((routine) => routine.name === name);
+  const sought = routineName(syntax);
+  const signatures = ROUTINES.filter((routine) => routine.name === sought);
   const types = operands.map(({ type }) => type);
   const found = resolve(signatures, types, kind === 'operator');
   if (found.length !== 1) {
@@ -57,18 +60,12 @@ export function bindCall(
   const converted = operands.map((operand, n) =>
     coercion.implicit(operand, takes[n], `an operand of ${name}`, at),
   );
-  checkField(found[0], converted[0], at);
+  checkSettings(found[0], converted, at);
   return call(id, converted);
 }
 
 function isString(operand: Operand): boolean {
   return operand.kind === 'untyped' ? operand.syntax.kind === 'literal' : operand.type === 'text';
-}
-
-/** Tries a field's name on a zero value, so that a misspelt one is refused now and does not fail on every row. */
-function checkField({ name, takes, run }: Routine, field: Expression, at: number): void {
-  if (!TAKES_FIELD.includes(name) || field.kind !== 'constant' || field.value === null) return;
-  refusingFailure(at, () => run(field.value, takes[1] === 'interval' ? interval(0, 0, 0n) : 0));
 }
 
 /** Beside a text, `||` takes any scalar. Beside an untyped operand too, unless the type has a `||` of its own. */

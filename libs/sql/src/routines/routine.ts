@@ -5,6 +5,8 @@ interface Traits {
   readonly partial?: boolean;
   /** It only puts a value into the form that another routine takes, so it can run before any row is seen. */
   readonly prepares?: boolean;
+  /** Makes a `run` with a cache of its own, for code that calls it on many rows. */
+  readonly cached?: () => Routine['run'];
 }
 
 /** One signature of a function, an operator or a cast. It is pure, and is never given NULL. */
@@ -21,12 +23,16 @@ export function routineId(name: string, takes: readonly Type[]): string {
   return `${name}(${takes.join(', ')})`;
 }
 
+type Run<Takes extends readonly Type[], Gives extends Type> = (
+  ...values: { -readonly [N in keyof Takes]: ValueOf<Takes[N]> }
+) => ValueOf<Gives> | null;
+
 /** `names` holds aliases, apart by spaces. A name that starts with ":" is one that only the binder can call. */
 export function define<const Takes extends readonly Type[], Gives extends Type>(
   names: string,
   takes: Takes,
   gives: Gives,
-  run: NoInfer<(...values: { -readonly [N in keyof Takes]: ValueOf<Takes[N]> }) => ValueOf<Gives> | null>,
+  run: NoInfer<Run<Takes, Gives>>,
   traits: Traits = {},
 ): Routine[] {
   return names.split(' ').map((name) => ({
@@ -37,4 +43,16 @@ export function define<const Takes extends readonly Type[], Gives extends Type>(
     run: run as Routine['run'],
     ...traits,
   }));
+}
+
+/** For a routine that is fast only if it keeps something between rows. `create` makes it, with an empty cache. */
+export function defineCached<const Takes extends readonly Type[], Gives extends Type>(
+  names: string,
+  takes: Takes,
+  gives: Gives,
+  create: () => NoInfer<Run<Takes, Gives>>,
+  traits: Traits = {},
+): Routine[] {
+  const cached = create as () => Routine['run'];
+  return define(names, takes, gives, (...values) => create()(...values), { ...traits, cached });
 }

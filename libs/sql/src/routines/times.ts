@@ -3,8 +3,17 @@ import { divisionByZero, outOfRange } from '../values/failure.js';
 import { roundHalfEven } from '../values/float.js';
 import { addIntervals, interval, negateInterval, scaleInterval, spanOf } from '../values/interval.js';
 import { extractFromInterval, extractFromTime, truncateTime } from '../values/time-fields.js';
-import { addToTime, checkTime, fromMicroseconds, timeBetween } from '../values/timestamp.js';
-import { define, type Routine } from './routine.js';
+import { parseTimeFormat } from '../values/time-format.js';
+import {
+  addToTime,
+  binTime,
+  checkTime,
+  fromMicroseconds,
+  makeDate,
+  timeBetween,
+} from '../values/timestamp.js';
+import { Zones } from '../values/zones.js';
+import { define, defineCached, type Routine } from './routine.js';
 
 /** 2000-01-01, from which Postgres counts. It rounds after that shift, so we do too. */
 const EPOCH_SECONDS = 946_684_800;
@@ -14,6 +23,15 @@ function fromEpoch(seconds: number): number {
   return fromMicroseconds(
     BigInt(roundHalfEven((seconds - EPOCH_SECONDS) * 1e6)) + BigInt(EPOCH_SECONDS * 1e6),
   );
+}
+
+function timePrinter(): (time: number, format: string) => string | null {
+  let [last, print] = ['', parseTimeFormat('')];
+  return (time, format) => {
+    if (format === '') return null;
+    if (format !== last) [last, print] = [format, parseTimeFormat(format)];
+    return print(time);
+  };
 }
 
 export const TIMES: readonly Routine[] = [
@@ -51,4 +69,21 @@ export const TIMES: readonly Routine[] = [
   ),
   define('date_trunc', ['text', 'timestamp'], 'timestamp', truncateTime),
   define('to_timestamp', ['double'], 'timestamp', fromEpoch),
+  define('date_bin', ['interval', 'timestamp', 'timestamp'], 'timestamp', binTime),
+  define('make_date', ['int', 'int', 'int'], 'date', makeDate),
+  defineCached('to_char', ['timestamp', 'text'], 'text', timePrinter, { partial: true }),
+
+  defineCached('timezone', ['text', 'timestamp'], 'timestamp', () => {
+    const zones = new Zones();
+    return (zone, time) => zones.toLocal(zone, time);
+  }),
+  defineCached(':instant', ['text', 'timestamp'], 'timestamp', () => {
+    const zones = new Zones();
+    return (zone, local) => zones.toInstant(zone, local);
+  }),
+  // Apart from date_trunc, which the planner knows cannot fail on a constant unit.
+  defineCached(':trunc-in-zone', ['text', 'timestamp', 'text'], 'timestamp', () => {
+    const zones = new Zones();
+    return (field, time, zone) => zones.truncate(field, time, zone);
+  }),
 ].flat();

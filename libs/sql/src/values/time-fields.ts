@@ -37,7 +37,7 @@ function dayOfYear(time: number): number {
   return (startOfDay(time) - midnight(calendarOf(time).year, 0, 1)) / DAY + 1;
 }
 
-function calendarField(unit: string, time: number): number | undefined {
+export function calendarField(unit: string, time: number): number | undefined {
   const { year, month, day } = calendarOf(time);
   // An ISO week belongs to the year that holds its Thursday.
   const thursday = time + (4 - isoWeekday(time)) * DAY;

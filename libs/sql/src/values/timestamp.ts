@@ -1,6 +1,6 @@
 import { DAY, MAX_TIME, toMicroseconds, toTimestamp } from '../../../data/src/time.js';
 import { fail, invalidInput, outOfRange } from './failure.js';
-import { DAY_MICROSECONDS, formatClock, interval, type Interval } from './interval.js';
+import { DAY_MICROSECONDS, formatClock, interval, spanOf, type Interval } from './interval.js';
 
 const ZONE = /(?<=:\d\d(?:\.\d{1,9})?) ?(?:z|utc|gmt|([+-]\d\d(?::?\d\d)?))$/i;
 const MOVING = /^(now|today|tomorrow|yesterday)$/i;
@@ -63,4 +63,21 @@ export function addToTime(time: number, { months, days, microseconds }: Interval
 export function timeBetween(later: number, earlier: number): Interval {
   const span = toMicroseconds(later) - toMicroseconds(earlier);
   return interval(0, Number(span / DAY_MICROSECONDS), span % DAY_MICROSECONDS);
+}
+
+/** The start of the bin that holds `time`, where bins are `stride` long and one starts at `origin`. */
+export function binTime(stride: Interval, time: number, origin: number): number {
+  if (stride.months !== 0) fail('the stride of date_bin cannot have months or years');
+  const size = spanOf(stride);
+  if (size <= 0n) fail('the stride of date_bin must be greater than zero');
+  const past = (toMicroseconds(time) - toMicroseconds(origin)) % size;
+  return fromMicroseconds(toMicroseconds(time) - (past < 0n ? past + size : past));
+}
+
+/** Months count from 1, and the year before 1 is -1. */
+export function makeDate(year: number, month: number, day: number): number {
+  const date = checkTime(midnight(year < 0 ? year + 1 : year, month - 1, day), 'date');
+  const made = calendarOf(date);
+  const exists = year !== 0 && made.month === month - 1 && made.day === day;
+  return exists ? date : fail(`there is no date ${year}-${month}-${day}`);
 }
