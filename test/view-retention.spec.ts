@@ -114,6 +114,86 @@ describe('a join to a view with retention', () => {
   });
 });
 
+describe('state that closed windows no longer need', () => {
+  const KEYS = [...range(20), 3, 3, 7];
+  const held = async ({ explain }) => (await explain('v')).split('\n').find((line) => /Top|join/.test(line));
+
+  it.each(['', CLOSE])('is freed by a top N for each window, whose rows stay (%j)', async (emit) => {
+    const top = `SELECT k, rn FROM (
+        SELECT *, row_number() OVER (PARTITION BY window_start ORDER BY n DESC) rn
+        FROM (SELECT k, window_start, count(*) n FROM s GROUP BY k, ${MINUTES}) x
+      ) y WHERE rn <= 2 ${emit}`;
+    const app = await start(
+      `CREATE VIEW v WITH (retention = '5 minutes') AS ${top}; CREATE VIEW kept AS ${top}`,
+    );
+    await app.play(10, 0, KEYS);
+    const { stateBytes } = app.metrics('v');
+    await app.relocate();
+    await app.play(30, 10, KEYS);
+    expect(app.metrics('v').stateBytes).toBeLessThan(1.2 * stateBytes);
+    expect((await app.rows('kept')).map(({ k, rn }) => `${rn}:${k}`).sort()).toEqual(
+      ['1:3', '2:7'].flatMap((row) => Array(emit ? 39 : 40).fill(row)),
+    );
+    expect(await held(app)).toContain('freed as windows close');
+  });
+
+  it('is kept by a top N over a view with retention, which has to follow its deletes', async () => {
+    const { play, rows } = await start(`${minutes('m', 10)}
+      CREATE VIEW v AS (SELECT DISTINCT ON (w) n FROM m) UNION ALL SELECT count(*) FROM s WHERE k < 0 GROUP BY ${MINUTES}`);
+    await play(30);
+    expect(await rows('v')).toHaveLength(11);
+  });
+
+  it.each([
+    ['s JOIN d USING (k)', MINUTES],
+    [
+      'd RIGHT JOIN s USING (k)',
+      `HOP(ts + INTERVAL '10 seconds', INTERVAL '1 minute', INTERVAL '3 minutes')`,
+    ],
+    [
+      's LEFT JOIN d USING (k) JOIN d e ON e.k = s.k + 1',
+      `TUMBLE(ts - INTERVAL '5 minutes', INTERVAL '2 minutes')`,
+    ],
+    ['s JOIN d USING (k) WHERE k IN (SELECT k FROM d)', `SESSION(ts, INTERVAL '10 seconds')`],
+  ])('is freed by %s under %s, with the same results', async (from, window) => {
+    const query = (joined) =>
+      `SELECT d.name, window_start, count(*) FROM ${joined} GROUP BY d.name, ${window}`;
+    const app = await start(`CREATE SOURCE d (k INT PRIMARY KEY, name TEXT);
+      CREATE VIEW v WITH (retention = '5 minutes') AS ${query(from)};
+      CREATE VIEW pairs AS SELECT d.name, ts FROM ${from};
+      CREATE VIEW plain WITH (retention = '5 minutes') AS ${query('pairs d')}`);
+    const sizes = [];
+    for (const round of range(8)) {
+      await app.push(
+        'd',
+        range(20).map((k) => ({ k, name: `${(k + round) % 2}` })),
+      );
+      await app.remove('d', [{ k: round }]);
+      expect(new Set(await app.rows('v'))).toEqual(new Set(await app.rows('plain')));
+      await app.push('s', [
+        { k: 9, ts: 0 },
+        { k: 9, ts: null },
+      ]);
+      await app.relocate();
+      await app.play(5, 5 * round, KEYS);
+      sizes.push(app.metrics('v').stateBytes);
+    }
+    expect(sizes[7]).toBeLessThan(1.3 * sizes[3]);
+    expect(app.metrics('v').lateRows).toBeLessThan(app.metrics('plain').lateRows / 4);
+    expect(await held(app)).toMatch(/freed on the \w+ side as windows close$/);
+  });
+
+  it.each([
+    `SELECT count(*) FROM s RIGHT JOIN d USING (k) GROUP BY ${MINUTES}`,
+    `WITH j AS (SELECT ts FROM s JOIN d USING (k))
+     SELECT count(*) FROM j GROUP BY ${MINUTES} UNION ALL SELECT count(*) FROM j`,
+    `SELECT count(*) FROM (SELECT DISTINCT k, ts FROM s) x JOIN d USING (k) GROUP BY ${MINUTES}`,
+  ])('is kept by the join in %s', async (query) => {
+    const app = await start(`CREATE SOURCE d (k INT PRIMARY KEY); CREATE VIEW v AS ${query}`);
+    expect(await held(app)).toContain('it can grow without bound on the left side');
+  });
+});
+
 it.each([CLOSE, `WITH (retention = '1 hour')`])(
   'names now() as what stands in the way of %s',
   async (end) => {

@@ -1,6 +1,7 @@
 import { compileRowCopier, DELETE, INSERT, type Chunk, type RowCopier } from '../../data/src/index.js';
 import { layoutOf, type TopNode } from '../../sql/src/runtime.js';
 import { Emitter } from './emitter.js';
+import { Horizon } from './join/horizon.js';
 import type { Context, Operator } from './operator.js';
 import { compileOrder, type RowOrder } from './order.js';
 import { Forest } from './state/forest.js';
@@ -30,6 +31,8 @@ export class Top implements Operator {
   /** Over append-only input there are none: a row past the window can never come back, and is not kept. */
   private readonly heaps: PairingHeaps | undefined;
   private readonly partitions: KeyTable;
+  /** Its slots are partitions. */
+  private readonly horizon: Horizon | undefined;
   private readonly probe: Probe;
   private readonly out: Emitter;
   private readonly copyRow: RowCopier;
@@ -51,7 +54,7 @@ export class Top implements Operator {
 
   constructor(
     private readonly node: TopNode,
-    { inputs: [input], emit }: Context,
+    { inputs: [input], time, emit }: Context,
     saved?: unknown,
   ) {
     const columns = node.partition.map((column) => input.fields[column]);
@@ -64,6 +67,7 @@ export class Top implements Operator {
     this.trees = new Forest(this.rows, this.order);
     this.partitions = new KeyTable(columns);
     this.probe = this.partitions.probe(columns);
+    this.horizon = node.horizon && new Horizon(node.horizon, input.fields, time, Infinity);
     this.out = new Emitter(node.fields, emit);
     this.rankLane = layoutOf(input.fields).lanes.length;
     this.copyRow = compileRowCopier(1, this.rankLane - 1);
@@ -71,7 +75,8 @@ export class Top implements Operator {
   }
 
   get bytes(): number {
-    return this.rows.bytes + this.partitions.bytes + PARTITION_BYTES * this.partitions.size;
+    const { rows, partitions, horizon } = this;
+    return rows.bytes + partitions.bytes + PARTITION_BYTES * partitions.size + (horizon?.slots.bytes ?? 0);
   }
 
   push(_input: number, chunk: Chunk, start: number, end: number): void {
@@ -84,6 +89,7 @@ export class Top implements Operator {
         continue;
       }
       if (partitioned || partition < 0 || this.rows.size === 0) partition = this.probe.add(chunk, at);
+      this.horizon?.set(partition, chunk, at);
       const last = partition < this.lasts.length ? this.lasts[partition] - 1 : -1;
       if (last < 0 || this.order(chunk, at, this.rows.chunk, last) < 0) {
         if (last >= 0) this.evict(partition, last);
@@ -93,7 +99,7 @@ export class Top implements Operator {
   }
 
   finish(): void {
-    const { noted, rows } = this;
+    const { noted, rows, horizon } = this;
     for (let n = 0; n < this.notedCount; n++) {
       this.isNoted[noted[n]] = 0;
       if (rows.has(noted[n])) this.review(noted[n]);
@@ -101,6 +107,7 @@ export class Top implements Operator {
     for (let n = 0; n < this.enteringCount; n++) this.write(INSERT, this.entering[n]);
     this.notedCount = this.enteringCount = 0;
     this.out.flush();
+    for (let partition; horizon && (partition = horizon.passed()) >= 0;) this.forget(partition);
   }
 
   save(): Chunk {
@@ -165,7 +172,29 @@ export class Top implements Operator {
     if (heir >= 0) {
       heaps?.remove(partition, heir);
       this.admit(partition, heir);
-    } else if (trees.size(partition) === 0) this.partitions.remove(partition);
+    } else if (trees.size(partition) === 0) this.drop(partition);
+  }
+
+  /** Frees a partition that can change no more. Its rows stay in the output. */
+  private forget(partition: number): void {
+    const { trees, heaps, rows } = this;
+    for (let slot; heaps && (slot = heaps.first(partition)) >= 0;) {
+      heaps.remove(partition, slot);
+      rows.remove(slot);
+    }
+    while (trees.size(partition) > 0) {
+      const slot = trees.at(partition, 0);
+      trees.remove(partition, slot);
+      this.shown[slot] = 0;
+      rows.remove(slot);
+    }
+    this.lasts[partition] = 0;
+    this.drop(partition);
+  }
+
+  private drop(partition: number): void {
+    this.partitions.remove(partition);
+    this.horizon?.slots.remove(partition);
   }
 
   private discard(slot: number): void {

@@ -140,6 +140,13 @@ export interface JoinBound {
   readonly reach: number;
 }
 
+/** As a step ends, an input's rows whose time lies before `progress` are forgotten, and nothing is retracted for them. */
+export interface Horizon {
+  readonly input: number;
+  readonly column: number;
+  readonly progress: Progress;
+}
+
 /**
  * Its fields are the left input's, then the right's, made nullable where the join pads them. A `mark` join gives each
  * left row once instead, with a last boolean that says whether any right row matches it.
@@ -154,6 +161,8 @@ export interface JoinNode extends Relation {
   /** The left fields, then the right. They are `fields`, unless it is a mark join. */
   readonly pair: readonly Field[];
   readonly bounds: readonly [left: JoinBound, right: JoinBound] | undefined;
+  /** Only without `bounds`. The window that reads the join has no more use for those rows, or for one with a NULL time. */
+  readonly horizon?: Horizon;
 }
 
 /** Of each partition, the `limit` rows after the first `offset`. With `ranked`, a last `int53` column counts from 1. */
@@ -165,6 +174,8 @@ export interface TopNode extends Relation {
   readonly offset: number;
   readonly limit: number;
   readonly ranked: boolean;
+  /** Its column is in `partition`, and the input changes no row that lies before it. */
+  readonly horizon?: Horizon;
 }
 
 export type PlanNode =

@@ -313,7 +313,7 @@ describe('time', () => {
     [`${MINUTES} EMIT ON WINDOW CLOSE`, ''],
     [`${MINUTES} WITH (retention = 1)`, ''],
     [`SELECT e, max(n) FROM (${MINUTES}) m GROUP BY e WITH (retention = 1)`, 'Aggregate'],
-    [`SELECT DISTINCT ON (e) * FROM (${MINUTES}) m`, 'Top Result'],
+    [`SELECT DISTINCT ON (e) * FROM (${MINUTES}) m`, 'Result'],
     ['SELECT * FROM trades ORDER BY price LIMIT 5', ''],
     [`SELECT bid FROM ${NEAR}`, ''],
     ['SELECT bid FROM trades JOIN quotes USING (symbol)', 'Inner'],

@@ -4,6 +4,7 @@ import type { Catalog, PlannedView } from './catalog.js';
 import { Planner } from './clauses/planner.js';
 import { unboundedRank } from './clauses/ranking.js';
 import { titleOf, treeOf, withState } from './physical/explain.js';
+import { horizonsOf } from './physical/horizons.js';
 import { Liveness } from './physical/liveness.js';
 import { Lowering } from './physical/lowering.js';
 import { stateOf, stateOfResult } from './physical/state.js';
@@ -60,14 +61,15 @@ export function planView(
 
   const liveness = new Liveness(graph.relations, result.relation, ids);
   check(liveness.relations, emitOnClose);
-  const lowering = new Lowering(liveness);
+  const horizons = horizonsOf(liveness);
+  const lowering = new Lowering(liveness, horizons);
   const fields = lowering.finish(result.relation, ids, names, key);
   const { nodes } = lowering;
   graph.checkOperators(nodes.length);
   const shape = { name, fields, visible: table.outputs.length, key };
   const inputs = [...new Set(nodes.flatMap((node) => (node.kind === 'scan' ? node.topic : [])))];
 
-  const states = nodes.map((node, n) => stateOf(lowering.relations[n], node));
+  const states = nodes.map((node, n) => stateOf(lowering.relations[n], node, horizons));
   const titles = nodes.map((node, n) => withState(titleOf(node, nodes), states[n]));
   const kept = stateOfResult(result.relation, key !== undefined);
   const head = withState(`Result, ${key ? 'keyed' : 'append-only'}`, kept);

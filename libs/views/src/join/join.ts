@@ -75,6 +75,8 @@ export class Join implements Operator {
   finish(): void {
     const { left, right } = this;
     this.out.flush();
+    const side = left.horizon ? left : right;
+    for (let slot; side.horizon && (slot = side.horizon.passed()) >= 0;) this.expire(side, slot);
     if (!left.bound || !right.bound) return;
     left.bound.advance(right.bound);
     right.bound.advance(left.bound);

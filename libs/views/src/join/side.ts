@@ -8,6 +8,7 @@ import { RowStore } from '../state/row-store.js';
 import { SlotHeap } from '../state/slot-heap.js';
 import { Bound } from './bound.js';
 import { ListBuckets, TimedBuckets, type Buckets } from './buckets.js';
+import { Horizon } from './horizon.js';
 import {
   compileHasNull,
   compileMarker,
@@ -30,6 +31,7 @@ export class Side {
   readonly rows: RowStore;
   readonly buckets: Buckets;
   readonly bound: Bound | undefined;
+  readonly horizon: Horizon | undefined;
   /** Finds the bucket of a row's values in the columns of `on`. */
   readonly probe: Probe;
   /** Whether a row has a NULL that lets it match nothing. Such a row is not held. */
@@ -45,7 +47,7 @@ export class Side {
   readonly counts: boolean;
   /** By slot: how many rows of the other side match it, or did when they expired. */
   matches = new Int32Array(16);
-  /** By slot, if the join has bounds. It spares a row that expires a look-up. */
+  /** By slot, if the side has a bound or a horizon. It spares a row that expires a look-up. */
   bucketOf = new Int32Array(16);
   private readonly timeLane: number;
   private readonly timeNullLane: number;
@@ -54,6 +56,7 @@ export class Side {
     const { fields, key = [], appendOnly } = context.inputs[side];
     const on = node.on.map((pair) => fields[pair[side]]);
     const bound = node.bounds?.[side];
+    const horizon = node.horizon?.input === side ? node.horizon : undefined;
     const time = bound && fields[bound.column];
     if (node.type !== 'mark') this.writePair = compilePairWriter(node, context, side, out);
     if (node.type === 'full' || node.type === (side === 0 ? 'left' : 'right')) {
@@ -70,11 +73,12 @@ export class Side {
     const sorts = time !== undefined && !on.includes(time);
     const slotBytes =
       (sorts ? TimedBuckets.BYTES : ListBuckets.BYTES) +
-      (bound ? SlotHeap.BYTES + 4 : 0) +
+      (bound || horizon ? SlotHeap.BYTES + 4 : 0) +
       (this.counts ? 4 : 0);
     this.rows = new RowStore(fields, appendOnly ? undefined : identity, slotBytes);
     this.buckets = sorts ? new TimedBuckets(this.rows, time) : new ListBuckets();
     this.bound = bound && new Bound(bound, context.time, !appendOnly);
+    this.horizon = horizon && new Horizon(horizon, fields, context.time, -Infinity);
     this.probe = keys.probe(on);
     this.hasNull = compileHasNull(time ? [...on, time] : on);
     this.timeLane = time?.lane ?? 0;
@@ -94,15 +98,15 @@ export class Side {
   add(bucket: number, chunk: Chunk, at: number, matches: number): void {
     const slot = this.rows.add(chunk, at);
     this.buckets.add(bucket, slot);
-    if (this.bound) {
-      this.bound.rows.set(slot, this.timeOf(chunk, at));
-      (this.bucketOf = withRoom(this.bucketOf, slot))[slot] = bucket;
-    }
+    this.bound?.rows.set(slot, this.timeOf(chunk, at));
+    this.horizon?.set(slot, chunk, at);
+    if (this.bound || this.horizon) (this.bucketOf = withRoom(this.bucketOf, slot))[slot] = bucket;
     if (this.counts) (this.matches = withRoom(this.matches, slot))[slot] = matches;
   }
 
   remove(bucket: number, slot: number): void {
     this.bound?.rows.remove(slot);
+    this.horizon?.slots.remove(slot);
     this.buckets.remove(bucket, slot);
     this.rows.remove(slot);
   }

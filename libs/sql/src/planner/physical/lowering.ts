@@ -1,8 +1,9 @@
 import { placeFields, type Field, type FieldType } from '../../plan/fields.js';
-import type { AggregateCall, PlanNode, SortKey } from '../../plan/plan.js';
+import type { AggregateCall, Horizon, PlanNode, SortKey } from '../../plan/plan.js';
 import { conjunction, reference } from '../expressions/tree.js';
 import { columnOf, type Relation, type RelationOf } from '../relations/relation.js';
 import { fuses, laneOf, onLanes, valueOf, type Draft } from './draft.js';
+import type { Horizons } from './horizons.js';
 import type { Liveness } from './liveness.js';
 
 /** A node of the plan, and the column number in it of each id. */
@@ -46,7 +47,10 @@ export class Lowering {
   readonly relations: Relation[] = [];
   private readonly drafts = new Map<Relation, Draft>();
 
-  constructor(private readonly liveness: Liveness) {
+  constructor(
+    private readonly liveness: Liveness,
+    private readonly horizons: Horizons,
+  ) {
     for (const relation of liveness.relations) {
       const draft = relation.kind === 'select' ? this.fuse(relation) : draftOf(this.operator(relation));
       this.drafts.set(relation, draft);
@@ -170,7 +174,18 @@ export class Lowering {
         const ranks = live.filter((id) => id === rank?.id);
         const partition = relation.partition.map((id) => placeOf(input, id));
         const order = orderIn(input, relation.order);
-        return extended({ kind: 'top', partition, order, offset, limit, ranked: ranks.length > 0 }, ranks);
+        return extended(
+          {
+            kind: 'top',
+            partition,
+            order,
+            offset,
+            limit,
+            ranked: ranks.length > 0,
+            horizon: this.horizon(relation, inputs),
+          },
+          ranks,
+        );
       }
       case 'aggregate':
         return this.aggregate(relation, input, live);
@@ -179,6 +194,13 @@ export class Lowering {
       default:
         return own({ kind: relation.kind }, live);
     }
+  }
+
+  private horizon(relation: Relation, inputs: readonly Placed[]): Horizon | undefined {
+    const horizon = this.horizons.get(relation);
+    if (!horizon) return undefined;
+    const { input, column, timing } = horizon;
+    return { input, column: placeOf(inputs[input], column), progress: timing.progress };
   }
 
   private aggregate(relation: RelationOf<'aggregate'>, input: Placed, live: readonly number[]): Placed {
@@ -224,6 +246,7 @@ export class Lowering {
       on: relation.on.map(([a, b]) => [placeOf(left, a), placeOf(right, b)]),
       condition: condition && onLanes(condition, draftOf({ node: -1, fields: pair, places })),
       pair,
+      horizon: this.horizon(relation, [left, right]),
       bounds: bounds && [
         { ...bounds[0], column: placeOf(left, bounds[0].column) },
         { ...bounds[1], column: placeOf(right, bounds[1].column) },

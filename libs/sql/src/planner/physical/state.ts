@@ -1,5 +1,6 @@
 import type { PlanNode } from '../../plan/plan.js';
 import { columnOf, isOpenEnded, type Relation, type RelationOf, type Timing } from '../relations/relation.js';
+import type { Horizon, Horizons } from './horizons.js';
 
 /** What an operator keeps between commits. */
 export interface State {
@@ -50,12 +51,19 @@ function ofAggregate({ inputs: [input], groups, window }: RelationOf<'aggregate'
   return { holds, ...(isOpenEnded(input, groups) || values ? byColumns(input, groups) : FIXED) };
 }
 
-function ofJoin({ inputs, bounds }: RelationOf<'join'>): State {
+function ofJoin({ inputs, bounds }: RelationOf<'join'>, horizon: Horizon | undefined): State {
   const holds = 'the rows of both sides';
   const [left, right] = inputs.map((input) => input.grows);
   if (bounds) {
     const timings = bounds.map(({ column }, side) => columnOf(inputs[side], column).timing);
     return { holds, ...freed('as the watermarks pass them', timings, left || right) };
+  }
+  if (horizon) {
+    const [own, other] = horizon.input === 0 ? ['left', 'right'] : ['right', 'left'];
+    const { fate, unbounded } = freed(`on the ${own} side as windows close`, [horizon.timing], true);
+    if (!inputs[1 - horizon.input].grows) return { holds, fate, unbounded };
+    const rest = grows(` on the ${other} side`);
+    return { holds, ...rest, fate: `${fate}, but ${rest.fate}` };
   }
   if (!left && !right) return { holds, fate: 'bounded by the rows of its inputs', unbounded: false };
   const side = left && right ? 'both sides' : `the ${left ? 'left' : 'right'} side`;
@@ -64,22 +72,26 @@ function ofJoin({ inputs, bounds }: RelationOf<'join'>): State {
   return { holds, ...grows(` on ${side}, as ${reason}`) };
 }
 
-function ofTop({ inputs: [input], partition, offset, limit }: RelationOf<'top'>): State {
+function ofTop(
+  { inputs: [input], partition, offset, limit }: RelationOf<'top'>,
+  horizon: Horizon | undefined,
+): State {
+  const closing = horizon && freed('as windows close', [horizon.timing], input.grows);
   if (!input.appendOnly || limit === Infinity)
-    return { holds: 'every row of its input', ...byColumns(input, partition) };
+    return { holds: 'every row of its input', ...(closing ?? byColumns(input, partition)) };
   const holds = `its first ${offset + limit}${partition.length > 0 ? ' of each partition' : ''}`;
-  return { holds, ...(isOpenEnded(input, partition) ? byColumns(input, partition) : FIXED) };
+  return { holds, ...(closing ?? (isOpenEnded(input, partition) ? byColumns(input, partition) : FIXED)) };
 }
 
-export function stateOf(relation: Relation, node: PlanNode): State | undefined {
+export function stateOf(relation: Relation, node: PlanNode, horizons: Horizons): State | undefined {
   if (node.kind === 'select') return undefined;
   switch (relation.kind) {
     case 'aggregate':
       return ofAggregate(relation, node);
     case 'join':
-      return ofJoin(relation);
+      return ofJoin(relation, horizons.get(relation));
     case 'top':
-      return ofTop(relation);
+      return ofTop(relation, horizons.get(relation));
     case 'deadline': {
       const timings = relation.time === 'now' ? [] : [relation.time];
       return { holds: 'the rows whose time is to come', ...freed('as it comes', timings, relation.grows) };
