@@ -10,6 +10,7 @@ import {
   checkTime,
   fromMicroseconds,
   makeDate,
+  monthsBefore,
   timeBetween,
 } from '../values/timestamp.js';
 import { Zones } from '../values/zones.js';
@@ -85,5 +86,12 @@ export const TIMES: readonly Routine[] = [
   defineCached(':trunc-in-zone', ['text', 'timestamp', 'text'], 'timestamp', () => {
     const zones = new Zones();
     return (field, time, zone) => zones.truncate(field, time, zone);
+  }),
+
+  // With these the planner solves a comparison for now().
+  define(':months-before', ['timestamp', 'double'], 'timestamp', monthsBefore),
+  defineCached(':next-in-zone', ['text', 'timestamp', 'text'], 'timestamp', () => {
+    const zones = new Zones();
+    return (field, time, zone) => zones.next(field, time, zone);
   }),
 ].flat();

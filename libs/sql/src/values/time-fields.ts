@@ -2,7 +2,7 @@ import { formatDecimal } from '../../../data/src/decimal.js';
 import { preview } from '../../../data/src/index.js';
 import { DAY, toMicroseconds } from '../../../data/src/time.js';
 import { fail } from './failure.js';
-import { DAY_MICROSECONDS, spanOf, unitName, type Interval } from './interval.js';
+import { DAY_MICROSECONDS, parseInterval, spanOf, unitName, type Interval } from './interval.js';
 import { calendarOf, checkTime, fromMicroseconds, midnight, startOfDay, timeOfDay } from './timestamp.js';
 
 /** In microseconds. */
@@ -83,6 +83,15 @@ export function extractFromInterval(field: string, value: Interval): string {
   if (unit === 'month') return String(value.months % 12);
   if (unit === 'day') return String(value.days);
   return clockField(unit, value.microseconds) ?? unknownField(field, 'interval');
+}
+
+export function isCalendarUnit(field: string): boolean {
+  return /^(day|week|month|quarter|year)$/.test(unitName(field));
+}
+
+/** For a unit that `truncateTime` takes. */
+export function lengthOfUnit(field: string): Interval {
+  return parseInterval(unitName(field) === 'quarter' ? '3 months' : `1 ${field}`);
 }
 
 export function truncateTime(field: string, time: number): number {

@@ -81,3 +81,9 @@ export function makeDate(year: number, month: number, day: number): number {
   const exists = year !== 0 && made.month === month - 1 && made.day === day;
   return exists ? date : fail(`there is no date ${year}-${month}-${day}`);
 }
+
+/** The first midnight that adding `months` takes to `day` or beyond. */
+export function monthsBefore(day: number, months: number): number {
+  const earlier = addToTime(day, interval(-months, 0, 0n));
+  return addToTime(earlier, interval(months, 0, 0n)) < day ? earlier + DAY : earlier;
+}

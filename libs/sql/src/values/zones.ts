@@ -1,9 +1,8 @@
 import { preview } from '../../../data/src/index.js';
 import { DAY, MAX_TIME, toMicroseconds } from '../../../data/src/time.js';
 import { fail } from './failure.js';
-import { unitName } from './interval.js';
-import { truncateTime } from './time-fields.js';
-import { fromMicroseconds, startOfDay } from './timestamp.js';
+import { isCalendarUnit, lengthOfUnit, truncateTime } from './time-fields.js';
+import { addToTime, fromMicroseconds, startOfDay } from './timestamp.js';
 
 /** Intl also takes abbreviations and offsets, but gives them other meanings than Postgres does. */
 const NAME = /^(utc|gmt|[a-z]+(\/[\w+-]+){1,2})$/i;
@@ -54,10 +53,6 @@ function plus(time: number, milliseconds: number): number {
   return fromMicroseconds(toMicroseconds(time) + BigInt(milliseconds * 1000));
 }
 
-export function isCalendarUnit(field: string): boolean {
-  return /^(day|week|month|quarter|year)$/.test(unitName(field));
-}
-
 /** Converts between instants and what a zone's clocks show. Intl takes microseconds a call, so its answers are kept. */
 export class Zones {
   private readonly zones = new Map<string, Zone>();
@@ -76,6 +71,15 @@ export class Zones {
   truncate(field: string, time: number, name: string): number {
     const start = truncateTime(field, this.toLocal(name, time));
     return isCalendarUnit(field) ? this.toInstant(name, start) : plus(start, -this.offset(name, time));
+  }
+
+  /** The first instant that `truncate` takes to a time after `time`. The unit is a day or longer. */
+  next(field: string, time: number, name: string): number {
+    let start = truncateTime(field, this.toLocal(name, time));
+    if (this.toInstant(name, start) <= time) start = addToTime(start, lengthOfUnit(field));
+    // Where the clocks show midnight twice, the day begins with the first.
+    const before = this.offset(name, start - DAY);
+    return this.offset(name, start - before) === before ? start - before : this.toInstant(name, start);
   }
 
   private offset(name: string, time: number): number {

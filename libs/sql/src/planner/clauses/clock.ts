@@ -3,29 +3,39 @@ import { callNamed } from '../../bind/calls.js';
 import { compare } from '../../bind/comparisons.js';
 import { form, not, parameter, type Comparison, type Expression } from '../../expression.js';
 import { unsupported, type Refusal } from '../../refusal.js';
+import { routineId } from '../../routines/routine.js';
 import { isNow, type Syntax, type SyntaxOf } from '../../syntax.js';
-import { shifted, splitShift } from '../expressions/shift.js';
+import { shifted } from '../expressions/shift.js';
 import { some } from '../expressions/tree.js';
 import { deadline } from '../relations/deadline.js';
 import type { Graph } from '../relations/graph.js';
+import { undo, type Bound } from './clock-inverse.js';
 import type { Deferrals, Supplier } from './deferred.js';
 
 /** It stands for now() only while a comparison is solved for it. */
 const NOW = parameter('timestamp', -1, false);
 const MIRRORED = { '<': '>', '<=': '>=', '>': '<', '>=': '<=', '=': '=', '<>': '<>' } as const;
+const DIFFERENCES = [routineId('-', ['timestamp', 'timestamp']), routineId('-', ['date', 'date'])];
 
 function misplaced(at: number): Refusal {
-  const hint = "A view can only compare a time with it, as in ts > now() - INTERVAL '1 hour'.";
+  const hint =
+    "A view can only compare a time with it, as in ts > now() - INTERVAL '1 hour', ts::date = current_date or " +
+    "ts >= date_trunc('day', now(), 'Europe/Berlin').";
   return unsupported('now() in this place', at, hint);
 }
 
-/** The calls of now() in a sum. */
-function nowsIn(syntax: Syntax): Syntax[] {
-  if (isNow(syntax)) return [syntax];
-  const sums = syntax.kind === 'operator' && (syntax.name === '+' || syntax.name === '-');
-  return sums || (syntax.kind === 'cast' && syntax.type === 'timestamp')
-    ? syntax.operands.flatMap(nowsIn)
-    : [];
+function isToday(syntax: Syntax): boolean {
+  return syntax.kind === 'function' && syntax.name === 'current_date' && syntax.operands.length === 0;
+}
+
+/** The calls of now() in a sum. With `rounded`, also current_date and those in date_trunc() or a cast to date. */
+function nowsIn(syntax: Syntax, rounded = true): Syntax[] {
+  if (isNow(syntax) || (rounded && isToday(syntax))) return [syntax];
+  const within =
+    (syntax.kind === 'operator' && (syntax.name === '+' || syntax.name === '-')) ||
+    (syntax.kind === 'cast' && (syntax.type === 'timestamp' || (rounded && syntax.type === 'date'))) ||
+    (syntax.kind === 'function' && rounded && (syntax.name === 'date' || syntax.name === 'date_trunc'));
+  return within ? syntax.operands.flatMap((operand) => nowsIn(operand, rounded)) : [];
 }
 
 /** Turns comparisons with now() into deadlines: the times at which their answers change. */
@@ -47,9 +57,9 @@ export class Clock {
 
   /** Gives `undefined` for syntax that is neither now() nor a comparison with it. */
   bind(syntax: Syntax, binder: Binder): Expression | undefined {
-    if (isNow(syntax)) {
+    if (isNow(syntax) || isToday(syntax)) {
       if (!this.expected.delete(syntax)) throw misplaced(syntax.at);
-      return NOW;
+      return isToday(syntax) ? callNamed(':date', NOW) : NOW;
     }
     if (syntax.kind === 'compare')
       return this.comparison(syntax.operator, syntax.operands, syntax.at, binder);
@@ -85,42 +95,48 @@ export class Clock {
     at: number,
     binder: Binder,
   ): Expression | undefined {
-    const [now, again] = sides.flatMap(nowsIn);
+    const [now, again] = sides.flatMap((side) => nowsIn(side));
     if (!now) return undefined;
     if (again) throw misplaced(again.at);
-    if (written === '=' || written === '<>')
-      throw unsupported(`${written} with now()`, at, 'Use <, <=, >, >= or BETWEEN.');
+    if (written === '=' || written === '<>') {
+      if (sides.some((side) => nowsIn(side, false).length > 0))
+        throw unsupported(`${written} with now()`, at, 'Use <, <=, >, >= or BETWEEN.');
+      const operands = [sides[0], sides[1], sides[1]];
+      const equal = binder.value({ kind: 'between', at, symmetric: false, operands });
+      return written === '=' ? equal : not(equal);
+    }
     this.expected.add(now);
     const { operands } = compare(binder.coercion, written, binder.bind(sides[0]), binder.bind(sides[1]), at);
     const hasNow = (node: Expression): boolean => some(node, (each) => each === NOW);
     // From here on the comparison reads: time operator clock.
     let [time, clock] = hasNow(operands[0]) ? operands.toReversed() : operands;
     let operator: Comparison = hasNow(operands[0]) ? MIRRORED[written] : written;
-    if (
-      clock.kind === 'call' &&
-      clock.type === 'interval' &&
-      clock.operands.every(({ type }) => type === 'timestamp')
-    ) {
-      const [later, earlier] = clock.operands;
-      const span = callNamed(':fixed', time);
+    const [later, earlier] = clock.operands;
+    if (clock.kind === 'call' && DIFFERENCES.includes(clock.routine)) {
+      const span = clock.type === 'interval' ? callNamed(':fixed', time) : time;
       [time, clock] = hasNow(later)
         ? [callNamed('+', earlier, span), later]
         : [callNamed('-', later, span), earlier];
       if (clock === earlier) operator = MIRRORED[operator];
     }
-    let ahead = 0;
+    if (clock.type !== 'timestamp' && clock.type !== 'date') throw misplaced(now.at);
+    let bound: Bound = {
+      time: binder.coercion.explicit(time, 'timestamp', at),
+      ahead: 0,
+      inclusive: operator === '<=' || operator === '>',
+    };
     while (clock !== NOW) {
-      const shift = splitShift(clock);
-      if (!shift) throw this.unsolved(clock, now.at);
-      [clock, ahead] = [shift[0], ahead + shift[1]];
+      const step = undo(clock, bound);
+      if (!step || !hasNow(step[0])) throw this.unsolved(clock, now.at);
+      [clock, bound] = step;
     }
-    const supplier = this.suppliers[Number(operator === '<=' || operator === '>')];
-    const passed = this.deferrals.defer(supplier, 'boolean', [shifted(time, -ahead)]);
+    const supplier = this.suppliers[Number(bound.inclusive)];
+    const passed = this.deferrals.defer(supplier, 'boolean', [shifted(bound.time, -bound.ahead)]);
     return operator.startsWith('<') ? passed : not(passed);
   }
 
   private unsolved(clock: Expression, at: number): Refusal {
-    if (clock.type !== 'timestamp') return misplaced(at);
+    if (clock.kind !== 'call' || !/^[+-]/.test(clock.routine)) return misplaced(at);
     const hint = "Use days, or move the interval to the other side, as in ts + INTERVAL '1 month' > now().";
     return unsupported('now() plus an interval that varies or has months', at, hint);
   }
