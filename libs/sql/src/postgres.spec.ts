@@ -198,6 +198,37 @@ const TABLE: Record<string, string[]> = {
       round(n, 1); round(n, -2); round(i, 2); trunc(n, 1); trunc(n, -1); div(n, n2); pi(); exp(d)::real; exp(least(n, 50)); exp(-20.5)
       pow(n, 3); d ^ 2; power(d, -1); pow(d, 0.5)::real; power(d, d2)::real; 2 ^ 10; 1.0001 ^ 5000; (-1.01) ^ 1001; ln(1.00001); sqrt(2.0); 10.0 ^ 20`),
   ],
+  'more maths': [
+    ...lines('cbrt; sin; cos; tan; asin; acos; atan').flatMap((name) => [
+      `${name}(d)::real`,
+      `${name}(s)::real`,
+    ]),
+    ...lines(`
+      atan2(d, d2)::real; radians(d); degrees(d); radians(i); log(2, n); log(n, n2); log(i, 1000); log(1.00001, n); log(0.5, l); log(n2, 1.0002)
+      width_bucket(d, 0, 2, 4); width_bucket(d, 2, -2.5, s); width_bucket(1, d, d2, 3); width_bucket(d, -1e308::float8, 1.5e308, 10); width_bucket(i, 0, 10, 5)
+      width_bucket(n, 0, 3, 6); width_bucket(n, 1.5, -2.5, s); width_bucket(1.0, n, n2, 7); width_bucket(n, 0, 1, i)`),
+  ],
+  'more text': lines(`
+    initcap(t); initcap(t || 'éA o''neil_x 1ST' || t2); translate(t, 'a😀ab', 'é😀'); translate(t, t2, 'xy'); md5(t); md5(y); ascii(t); chr(nullif(s, 0)); chr(128512 + s)`),
+  'building JSON': [
+    // Only numbers that a double holds, and prints as they are written.
+    ...[
+      ...KINDS.filter((kind) => kind !== 'l' && kind !== 'n'),
+      'l % 1000',
+      'round(n % 1000)',
+      'ts - ts2',
+    ].flatMap((value) => [
+      `to_jsonb(${value})`,
+      `to_json(${value})::jsonb`,
+      `jsonb_build_array(${value}, 'a', NULL)`,
+      `jsonb_build_object('v', ${value}, t2, 1)`,
+    ]),
+    ...KINDS.filter((kind) => kind !== 'j').map((key) => `jsonb_build_object(${key}, 1)`),
+    ...lines(`
+      jsonb_build_array(); jsonb_build_object(); json_build_array(i, j)::jsonb; json_build_object('a', 1, 'a', t, '__proto__', j)::jsonb
+      jsonb_build_object('a', jsonb_build_array(b2, 0, '')) -> 'a'; jsonb_extract_path(j, 'a', 'a'); jsonb_extract_path_text(j, 'bb', '1')
+      jsonb_extract_path(j, t2); json_extract_path(j::json, 'a')::jsonb; json_extract_path_text(j::json, 'bb', '0'); jsonb_extract_path(j, 'a', NULL)`),
+  ],
   casts: [
     ...pairs(NUMBERS, NUMBERS, (a, b) => [
       `(CASE WHEN abs(${a})::float8 < 'inf' THEN ${a} END)::${TYPES[b as Kind][1]}`,
@@ -317,10 +348,18 @@ describe('the fixed table', () => {
     expect(() => compiler.compile('Filter', `(${sql}) IS NULL`, [])).toThrow(words);
   });
 
+  it('fails a row that builds JSON too deep or too large to store', () => {
+    const deep = `('${'['.repeat(499)}' || i2 || '${']'.repeat(499)}')::jsonb`;
+    expect(ours(`jsonb_build_array(${deep})`)).not.toContain('fails');
+    expect(ours(`jsonb_build_array(jsonb_build_array(${deep}))`)[0]).toBe('fails');
+    const long = `repeat('x', 9000000 + at)`;
+    expect(ours(`jsonb_build_object(${long}, ${long}) IS NULL`)[0]).toBe('fails');
+  });
+
   it('refuses the types that Postgres refuses', async () => {
     const refused = lines(`
       i = t; t LIKE 1; i LIKE 'a'; d % 2; round(d, 1); i AND b; NOT t; u = t; b + 1; ts + 1; ts + ts; dt + '1'; '1' + '2'; i || i; j->l; left(t, l)
-      left(t, c); dt + c; c::boolean
+      left(t, c); dt + c; c::boolean; log(d, d); md5(i); jsonb_extract_path(j, 1); jsonb_extract_path(j); date(i); make_date(l, 1, 1)
       coalesce(i, t); CASE WHEN i THEN 1 END; i IN (t); i = ANY(i); ts::int; b::bigint; j = 1; length(i); lower(u); i IS TRUE; j ? 1`);
     for (const sql of refused) {
       expect([sql, await theirs(sql)]).toEqual([sql, Array(ROWS).fill('refused')]);

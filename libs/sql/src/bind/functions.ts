@@ -6,6 +6,7 @@ import type { SyntaxOf } from '../syntax.js';
 import { isScalar } from '../types.js';
 import { array, call, callNamed } from './calls.js';
 import { typeList, type Coercion, type Operand } from './coercion.js';
+import { bindJsonCall, JSON_CALLS } from './json-calls.js';
 import { resolve } from './overloads.js';
 import { checkSettings, routineName } from './time-calls.js';
 
@@ -14,7 +15,7 @@ export const VOLATILE =
 const AGGREGATE =
   /^(count|sum|avg|min|max|every|any_value|(bool|bit)_(and|or)|\w+_agg|stddev(_pop|_samp)?|variance|var_(pop|samp))$/;
 /** The functions that have no routine of their own name. */
-const REWRITTEN = ['concat', 'concat_ws', 'date'];
+const REWRITTEN = ['concat', 'concat_ws', 'date', ...JSON_CALLS];
 
 /** Called before the operands are bound, so that `avg(x)` is refused for what it is, whatever `x` is. */
 export function checkName({ kind, name, at }: SyntaxOf<'function' | 'operator'>): void {
@@ -36,6 +37,7 @@ export function bindCall(
   given: readonly Operand[],
 ): Expression {
   const { kind, name, at } = syntax;
+  if (JSON_CALLS.includes(name)) return bindJsonCall(coercion, name, given, at);
   if (name === 'date' && given.length === 1) return coercion.explicit(given[0], 'date', at);
   if (name === 'concat' && given.length > 0) return join(coercion, constant('text', ''), given, at);
   if (name === 'concat_ws' && given.length > 1) return join(coercion, given[0], given.slice(1), at);

@@ -1,5 +1,7 @@
+import { SCALARS } from '../types.js';
 import { fail } from '../values/failure.js';
 import { formatJson, isObject, kindOf, type Json, type JsonValue } from '../values/json.js';
+import { buildArray, buildObject, jsonText, toJson } from '../values/json-building.js';
 import { define, type Routine } from './routine.js';
 
 /** `undefined` is "not there". */
@@ -73,4 +75,8 @@ export const DOCUMENTS: readonly Routine[] = [
   define('jsonb_array_length json_array_length', ['json'], 'int', ({ value }) =>
     Array.isArray(value) ? value.length : fail(`a JSON ${kindOf(value)} has no array length`),
   ),
+  ...SCALARS.map((type) => define('to_jsonb to_json', [type], 'json', toJson(type))),
+  define(':key', ['timestamp'], 'text', jsonText('timestamp')),
+  define(':array', ['json[]'], 'json', buildArray),
+  define(':object', ['text[]', 'json[]'], 'json', buildObject),
 ].flat();

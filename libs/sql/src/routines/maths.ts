@@ -1,7 +1,8 @@
+import { floatBucket, numericBucket } from '../values/buckets.js';
 import { fail } from '../values/failure.js';
 import { checkFloat, roundHalfEven } from '../values/float.js';
 import { compareNumerics, divideTo, round } from '../values/numeric.js';
-import { exp, ln, log10, power, sqrt } from '../values/numeric-powers.js';
+import { exp, ln, log, log10, power, sqrt } from '../values/numeric-powers.js';
 import { define, type Routine } from './routine.js';
 
 function logarithm(of: (value: number) => number): (value: number) => number {
@@ -16,6 +17,17 @@ function floatPower(base: number, exponent: number): number {
   if (base < 0 && Math.floor(exponent) !== exponent) fail('a negative number has no fractional power');
   const infinite = !Number.isFinite(base) || !Number.isFinite(exponent);
   return checkFloat('double', base ** exponent, infinite, infinite || base === 0);
+}
+
+const RADIANS_PER_DEGREE = Math.PI / 180;
+
+/** JavaScript gives NaN outside a function's domain, where Postgres fails. */
+function trigonometric(name: 'sin' | 'cos' | 'tan' | 'asin' | 'acos' | 'atan'): Routine[] {
+  const of = Math[name];
+  return define(name, ['double'], 'double', (x) => {
+    const result = of(x);
+    return Number.isNaN(result) && !Number.isNaN(x) ? fail(`${name} is not defined for ${x}`) : result;
+  });
 }
 
 export const MATHS: readonly Routine[] = [
@@ -34,6 +46,14 @@ export const MATHS: readonly Routine[] = [
   define('log log10', ['double'], 'double', logarithm(Math.log10)),
   define('^ power pow', ['double', 'double'], 'double', floatPower),
   define('pi', [], 'double', () => Math.PI),
+  define('cbrt', ['double'], 'double', Math.cbrt),
+  ...(['sin', 'cos', 'tan', 'asin', 'acos', 'atan'] as const).map(trigonometric),
+  define('atan2', ['double', 'double'], 'double', Math.atan2),
+  define('radians', ['double'], 'double', (x) => checkFloat('double', x * RADIANS_PER_DEGREE, true, x === 0)),
+  define('degrees', ['double'], 'double', (x) =>
+    checkFloat('double', x / RADIANS_PER_DEGREE, !Number.isFinite(x), true),
+  ),
+  define('width_bucket', ['double', 'double', 'double', 'int'], 'int', floatBucket),
 
   define('round', ['numeric'], 'numeric', (x) => round(x, 0, 'nearest')),
   define('round', ['numeric', 'int'], 'numeric', (x, places) => round(x, places, 'nearest')),
@@ -48,4 +68,6 @@ export const MATHS: readonly Routine[] = [
   define('ln', ['numeric'], 'numeric', ln),
   define('log log10', ['numeric'], 'numeric', log10),
   define('^ power pow', ['numeric', 'numeric'], 'numeric', power),
+  define('log', ['numeric', 'numeric'], 'numeric', log),
+  define('width_bucket', ['numeric', 'numeric', 'numeric', 'int'], 'int', numericBucket),
 ].flat();

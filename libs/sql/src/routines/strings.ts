@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { utf8 } from '../values/bytes.js';
 import { fail } from '../values/failure.js';
 import { checkLength, lengthOf, lower, sliceOf, upper } from '../values/text.js';
@@ -60,6 +61,33 @@ function concatenateBytes(a: Uint8Array, b: Uint8Array): Uint8Array {
   return joined;
 }
 
+function initcap(text: string): string {
+  return text.replace(
+    /([\p{Alphabetic}\d])([\p{Alphabetic}\d]*)/gu,
+    (_, first: string, rest: string) => upper(first) + lower(rest),
+  );
+}
+
+function translate(text: string, from: string, to: string): string {
+  const [replacements, targets] = [new Map<string, string>(), Array.from(to)];
+  for (const [n, character] of Array.from(from).entries()) {
+    if (!replacements.has(character)) replacements.set(character, targets[n] ?? '');
+  }
+  return join(
+    '',
+    Array.from(text, (character) => replacements.get(character) ?? character),
+  );
+}
+
+function chr(code: number): string {
+  const valid = code > 0 && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+  return valid ? String.fromCodePoint(code) : fail(`there is no character ${code}`);
+}
+
+function md5(value: string | Uint8Array): string {
+  return createHash('md5').update(value).digest('hex');
+}
+
 export const STRINGS: readonly Routine[] = [
   define('||', ['text', 'text'], 'text', (a, b) => join('', [a, b])),
   define('||', ['bytes', 'bytes'], 'bytes', concatenateBytes),
@@ -67,6 +95,12 @@ export const STRINGS: readonly Routine[] = [
   define(':letter', ['boolean'], 'text', (value) => (value ? 't' : 'f')),
   define('lower', ['text'], 'text', lower),
   define('upper', ['text'], 'text', upper),
+  define('initcap', ['text'], 'text', initcap),
+  define('translate', ['text', 'text', 'text'], 'text', translate),
+  define('ascii', ['text'], 'int', (text) => text.codePointAt(0) ?? 0),
+  define('chr', ['int'], 'text', chr),
+  define('md5', ['text'], 'text', md5),
+  define('md5', ['bytes'], 'text', md5),
   define('length char_length character_length', ['text'], 'int', lengthOf),
   define('octet_length', ['text'], 'int', (text) => utf8(text).length),
   define('length octet_length', ['bytes'], 'int', (bytes) => bytes.length),

@@ -80,10 +80,17 @@ export function ln(value: string): string {
   return rounded(fixedLn(value, scale + GUARD), scale + GUARD, scale);
 }
 
+export function log(base: string, value: string): string {
+  const [below, above] = [lnMagnitude(base), lnMagnitude(value)];
+  const scale = resultScale(above - below, base, value);
+  // A base near 1 makes a small divisor, which needs more places, and a long result, which does too.
+  const places = scale + GUARD + 2 * Math.max(0, -below);
+  if (places > MAX_SCALE + 10 * GUARD) outOfRange('numeric');
+  return divideTo(String(fixedLn(value, places)), String(fixedLn(base, places)), scale, 'nearest');
+}
+
 export function log10(value: string): string {
-  const scale = resultScale(lnMagnitude(value), value);
-  const places = scale + GUARD;
-  return divideTo(String(fixedLn(value, places)), String(fixedLn('10', places)), scale, 'nearest');
+  return log('10', value);
 }
 
 export function sqrt(value: string): string {
