@@ -31,6 +31,13 @@ function valueOf(node: Node | undefined, at: number): Option['value'] {
 /** Reads the brackets after WITH. */
 export function readOptions(script: string, tokens: readonly Token[] | undefined): Option[] {
   if (!tokens) return [];
+  const interval = tokens.find(({ word }, n) => word === 'interval' && tokens[n + 1].word.startsWith("'"));
+  if (interval) {
+    throw new Refusal(
+      "an option's duration is a plain string. Write '5 seconds', without INTERVAL.",
+      interval.at,
+    );
+  }
   const source = new SourceText(textOf(script, tokens), 'CREATE TABLE t () WITH ', tokens[0].at);
   // The parse tree does not tell true from 'true'.
   const lastWords = tokens.filter((_, n) => {

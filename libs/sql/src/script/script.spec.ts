@@ -160,6 +160,21 @@ describe('a refusal', () => {
     ['CREATE SOURCE s (t timestamp, WATERMARK FOR t AS t /* é */, a int ^int)', 'syntax error'],
   ])('says what is wrong with %j', (text, reason) => expectRefusal(text, 'INVALID_SQL', reason));
 
+  it.each([
+    [`SELECT 1 FROM ^TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE))`, 'GROUP BY TUMBLE(ts,'],
+    ['SELECT * FROM o ^QUALIFY row_number() OVER (ORDER BY at) = 1', 'in a subquery'],
+    ['SELECT * FROM o WHERE paid ^QUALIFY n = 1', 'in a subquery'],
+    ['SELECT 1 FROM t JOIN o ^FOR SYSTEM_TIME AS OF t.ts ON o.s = t.s', 'current rows'],
+  ])('says what to write for %s', (sql, hint) =>
+    expectRefusal(`CREATE VIEW v AS ${sql}`, 'UNSUPPORTED_SQL', hint),
+  );
+
+  it.each([
+    [`CREATE SOURCE s (t timestamp, WATERMARK FOR t AS t - ^INTERVAL '5' SECONDS)`, `INTERVAL '5 seconds'`],
+    ['CREATE VIEW v AS SELECT 1 FROM t GROUP BY TUMBLE(ts, ^INTERVAL 1 MINUTE)', `INTERVAL '1 minute'`],
+    [`CREATE SOURCE s (t timestamp) WITH (idle_timeout = ^INTERVAL '5' SECOND)`, 'without INTERVAL'],
+  ])('says how to write the interval in %s', (text, hint) => expectRefusal(text, 'INVALID_SQL', hint));
+
   it('names an unknown column of a key or a watermark', () => {
     expectRefusal('CREATE SOURCE s (a int, ^PRIMARY KEY (b))', 'UNKNOWN_COLUMN', '"b"');
     expectRefusal(

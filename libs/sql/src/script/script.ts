@@ -2,6 +2,7 @@ import { preview, RingsideError, type ErrorCode } from '../../../data/src/index.
 import { TokenCursor, tokenize, type Token } from '../parse/tokens.js';
 import { locating, Refusal } from '../refusal.js';
 import type { Query, Statement } from '../statement.js';
+import { explainingDialects } from './dialects.js';
 import { StatementReader } from './statement-reader.js';
 import { readQuery } from './view-query.js';
 
@@ -29,7 +30,9 @@ export class Script {
     private readonly text: string,
   ) {
     this.statements = locating(owner, text, () =>
-      split(owner, text).map((cursor) => new StatementReader(owner, text, cursor).read()),
+      split(owner, text).map((cursor) =>
+        explainingDialects(cursor.rest(), () => new StatementReader(owner, text, cursor).read()),
+      ),
     );
   }
 
@@ -38,7 +41,7 @@ export class Script {
     return locating(owner, text, () => {
       const [first = new TokenCursor([], 0), second] = split(owner, text);
       if (second) throw new Refusal('a view is one SELECT, so no second statement can follow it.', second.at);
-      return readQuery(owner, text, first);
+      return explainingDialects(first.rest(), () => readQuery(owner, text, first));
     });
   }
 
