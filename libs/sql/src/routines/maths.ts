@@ -23,9 +23,8 @@ const RADIANS_PER_DEGREE = Math.PI / 180;
 
 /** JavaScript gives NaN outside a function's domain, where Postgres fails. */
 function trigonometric(name: 'sin' | 'cos' | 'tan' | 'asin' | 'acos' | 'atan'): Routine[] {
-  const of = Math[name];
   return define(name, ['double'], 'double', (x) => {
-    const result = of(x);
+    const result = Math[name](x);
     return Number.isNaN(result) && !Number.isNaN(x) ? fail(`${name} is not defined for ${x}`) : result;
   });
 }
