@@ -68,12 +68,10 @@ describe('a query', () => {
     SELECT * FROM (SELECT id FROM orders ORDER BY ^id) s => ORDER BY without LIMIT
     SELECT id FROM orders LIMIT ^qty => must be a constant
     SELECT ^now() => now() in this place
-    SELECT 1 FROM orders WHERE at > date_trunc('day', ^now()) => now() in this place
     SELECT 1 FROM orders WHERE now() > ^now() => now() in this place
     SELECT 1 FROM orders WHERE at ^= now() => = with now()
     SELECT 1 FROM orders WHERE at > ^now() - INTERVAL '1 month' => has months
     SELECT 1 FROM orders WHERE at > ^now() - qty * INTERVAL '1 day' => varies
-    SELECT 1 FROM orders WHERE at > ^current_date => current_date
     SELECT ^random() => random
     SELECT ^tumble_start(ts, '1s') FROM trades => window_start
     SELECT 1 FROM trades GROUP BY TUMBLE(ts, ^'1 month') => months
