@@ -137,16 +137,19 @@ export class CellWriter {
   }
 }
 
-const CACHE_BITS = 12;
+const FIRST_CACHE_BITS = 12;
+const MAX_CACHE_BITS = 15;
 
 /**
  * Short strings by their cell's bytes. Decoding one costs more than all the rest of a row, and most repeat. Unlike
- * a dictionary kept by both ends, it has a fixed size and a reader can join at any time.
+ * a dictionary kept by both ends, its size is bounded and a reader can join at any time.
  */
 export class StringCache {
   // Two entries a set. All zeroes is the empty string's cell, so the cache is right from the start.
-  private readonly cells = new Int32Array(8 << CACHE_BITS);
-  private readonly strings = new Array<string>(2 << CACHE_BITS).fill('');
+  private bits = FIRST_CACHE_BITS;
+  private cells = new Int32Array(8 << FIRST_CACHE_BITS);
+  private strings = new Array<string>(2 << FIRST_CACHE_BITS).fill('');
+  private misses = 0;
 
   get(words: Int32Array, cell: number): string {
     const word = cell >> 2;
@@ -159,7 +162,7 @@ export class StringCache {
       Math.imul(b, 0x85ebca6b) ^
       Math.imul(c, 0xc2b2ae35) ^
       Math.imul(d, 0x27d4eb2f);
-    const set = Math.imul(mixed ^ (mixed >>> 15), 0x9e3779b1) >>> (32 - CACHE_BITS);
+    const set = Math.imul(mixed ^ (mixed >>> 15), 0x9e3779b1) >>> (32 - this.bits);
     const { cells, strings } = this;
     const at = set << 3;
     if (cells[at] === a && cells[at + 1] === b && cells[at + 2] === c && cells[at + 3] === d)
@@ -174,7 +177,16 @@ export class StringCache {
     strings[set * 2 + 1] = strings[set * 2];
     const codes = new Array<number>(a & 255);
     for (let n = 1; n <= codes.length; n++) codes[n - 1] = (words[word + (n >> 2)] >> (n << 3)) & 255;
-    return (strings[set * 2] = String.fromCharCode(...codes));
+    const text = (strings[set * 2] = String.fromCharCode(...codes));
+    if (this.bits === FIRST_CACHE_BITS && ++this.misses > strings.length) this.grow();
+    return text;
+  }
+
+  /** It has missed more strings than it holds, and starts again with more room. */
+  private grow(): void {
+    this.bits = MAX_CACHE_BITS;
+    this.cells = new Int32Array(8 << this.bits);
+    this.strings = new Array<string>(2 << this.bits).fill('');
   }
 }
 
