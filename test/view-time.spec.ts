@@ -126,6 +126,22 @@ describe.each(PLACES)('time in a view that runs %s', (_, workers) => {
     expect(await explain('v')).toContain('State that can grow without bound: none');
   });
 
+  it.each([
+    ['SELECT count(*) FROM a LEFT JOIN b USING (at)', 2],
+    ['SELECT count(*) FROM a FULL JOIN b USING (at)', 2],
+    ['SELECT count(*) FROM a WHERE NOT EXISTS (SELECT FROM b WHERE b.at = a.at)', 0],
+  ])('remembers a match that has expired, in %s', async (query, count) => {
+    const { push, rows, ringside } = await bootSql(
+      `CREATE SOURCE a (at TIMESTAMP); CREATE SOURCE b (at TIMESTAMP); CREATE VIEW v AS ${query}`,
+      { workers },
+    );
+    await push('b', { at: NOON });
+    await push('a', { at: NOON });
+    await ringside.source('a').advanceWatermark(NOON + MINUTE);
+    await push('b', { at: NOON });
+    expect(await rows('v')).toEqual([{ count }]);
+  });
+
   it('lets a row in as real time passes, with nothing written', async () => {
     const { push, subs } = await bootSql(
       `CREATE SOURCE orders (id INT PRIMARY KEY, at TIMESTAMP NOT NULL DEFAULT now());
@@ -178,6 +194,18 @@ it('closes a live window on a quiet stream only when its time is up', async () =
   expect(await closed()).toEqual([]);
   await clock.advance(1);
   expect(await closed()).toEqual(['+2']);
+});
+
+it('compares the windows that a watermark closes with the time of that commit', async () => {
+  const sql = `
+    CREATE VIEW closed AS SELECT window_end FROM clicks GROUP BY TUMBLE(at, INTERVAL '1 minute') EMIT ON WINDOW CLOSE;
+    CREATE VIEW v AS SELECT * FROM closed WHERE window_end >= now()`;
+  const { push, watch, clock, ringside } = withViews(await bootTesting({ sources: [clicks()], sql }));
+  const changes = watch('v');
+  await push('clicks', { page: 'a', at: clock.now() });
+  await clock.advance('1 hour');
+  await ringside.source('clicks').advanceWatermark(clock.now());
+  expect(await changes()).toEqual([]);
 });
 
 it('does not wait for ever for a source with an idleTimeout that has never had a row', async () => {

@@ -7,7 +7,7 @@ import { SourceEntry } from '../source-entry.js';
 import type { LocalSequencer } from '../write/local.js';
 import { Intake, SheddingIntake, stallOf, type Shedding } from './intake.js';
 import { Journal } from './journal.js';
-import { CLOCK, type StationSetup } from './protocol.js';
+import type { StationSetup } from './protocol.js';
 import { Results } from './results.js';
 import type { Runtime, Wiring } from './runtime.js';
 import type { ViewEntry } from './view-entry.js';
@@ -70,7 +70,7 @@ export class Circuit {
     const { scheduler, sequencer } = services;
     const lossless = views[0].draft.backpressure === 'block';
     this.now = scheduler.clock.now();
-    this.journal = new Journal(this.now, () => this.wiring?.wake());
+    this.journal = new Journal(scheduler.clock, () => this.wiring?.wake());
     this.sources = [...new Set(views.flatMap(({ inputs }) => inputs))].filter(
       (entry) => entry instanceof SourceEntry,
     );
@@ -203,7 +203,7 @@ export class Circuit {
     const { clock } = this.services.scheduler;
     const tick = (): void => {
       this.timer = undefined;
-      this.journal.addWatermark(CLOCK, clock.now(), 0);
+      this.journal.addTick();
       this.tickedTo = this.journal.added;
     };
     this.timer?.cancel();

@@ -47,10 +47,10 @@ export class Journal {
   private readonly backlogs = new Map<string, Backlog>();
 
   constructor(
-    now: number,
+    private readonly clock: { now(): number },
     private readonly onAdded: () => void,
   ) {
-    this.seed = { parts: [{ topic: CLOCK, watermark: now }], silent: true };
+    this.seed = { parts: [this.time()], silent: true };
     this.parcels = [this.seed];
   }
 
@@ -96,9 +96,14 @@ export class Journal {
     this.open = part;
   }
 
+  /** The windows that it closes may meet a comparison with `now()`, so it brings the time as rows do. */
   addWatermark(topic: string, watermark: number, transaction: number): void {
     this.backlogOf(topic).bytes += WATERMARK_BYTES;
-    this.add([{ topic, watermark }], false, transaction);
+    this.add([this.time(), { topic, watermark }], false, transaction);
+  }
+
+  addTick(): void {
+    this.add([this.time()], false, 0);
   }
 
   /** The next parcel to be sent. Call it outside of writes, when every commit is whole. */
@@ -116,6 +121,7 @@ export class Journal {
       this.parcels[at] = undefined;
       if (parcel === this.seed) parcel.parts.length = 0;
       for (const { topic, rows } of parcel.parts) {
+        if (topic === CLOCK) continue;
         const backlog = this.backlogOf(topic);
         backlog.rows -= rows ? rows.end - rows.start : 0;
         backlog.bytes -= rows?.bytes ?? WATERMARK_BYTES;
@@ -124,6 +130,10 @@ export class Journal {
     if (this.done - this.first < 1024) return;
     this.parcels = this.parcels.slice(this.done - this.first);
     this.first = this.done;
+  }
+
+  private time(): Part<string> {
+    return { topic: CLOCK, watermark: this.clock.now() };
   }
 
   private add(parts: Part<string>[], silent: boolean, transaction: number): void {

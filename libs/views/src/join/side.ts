@@ -65,7 +65,9 @@ export class Side {
       this.writeUnmatched = compileMarker(node, context, false, out);
       this.writeMatched = compileMarker(node, context, true, out);
     }
-    this.test = compileTest(node, context, side);
+    // Once rows expire, an empty bucket no longer means that a row never had a match, so matches are counted.
+    const mustCount = node.bounds !== undefined && node.type !== 'inner';
+    this.test = compileTest(node, context, side) ?? (mustCount ? () => true : undefined);
     this.counts = this.test !== undefined && this.writeUnmatched !== undefined;
     // A row whose retraction came late is still held, so its key can come again with a later time.
     const identity = bound ? [...new Set([...key, bound.column])] : key;
