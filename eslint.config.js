@@ -13,6 +13,8 @@ const LAYERS = {
   threads: ['ring', 'data'],
   core: ['ring', 'data', 'sql', 'views', 'delivery', 'threads'],
   nest: ['core'],
+  client: ['data'],
+  gateway: ['data', 'core', 'nest', 'client'],
 };
 
 const forbid = (files, ...patterns) => ({
@@ -20,7 +22,7 @@ const forbid = (files, ...patterns) => ({
   ignores: ['**/*.spec.ts'],
   rules: { 'no-restricted-imports': ['error', { patterns }] },
 });
-const NO_NEST = { group: ['@nestjs/*', 'rxjs'], message: 'Only libs/nest knows Nest.' };
+const NO_NEST = { group: ['@nestjs/*', 'rxjs'], message: 'Only libs/nest and libs/gateway know Nest.' };
 
 export default tseslint.config(
   { ignores: ['dist', 'coverage'] },
@@ -62,7 +64,7 @@ export default tseslint.config(
     },
   },
   forbid(['libs/{ring,sql,views,threads,core}/**'], NO_NEST),
-  forbid(['libs/data/**'], NO_NEST, { group: ['node:*'], message: 'libs/data must run in a browser.' }),
+  forbid(['libs/{data,client}/**'], NO_NEST, { group: ['node:*'], message: 'It must run in a browser.' }),
   forbid(['libs/delivery/**'], NO_NEST, {
     group: ['node:worker_threads'],
     message: 'Delivery knows no threads.',
