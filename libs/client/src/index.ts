@@ -1,1 +1,25 @@
-export {};
+import type { Client, ConnectOptions } from './api.js';
+import { openClient, type Target } from './client.js';
+
+export type {
+  ArrowMessage,
+  Client,
+  ClientError,
+  ClientState,
+  ConnectOptions,
+  Live,
+  LiveOptions,
+  LiveSnapshot,
+  OrderBy,
+  Stream,
+  StreamChange,
+  StreamMessage,
+  StreamOptions,
+  SubscriptionState,
+  Where,
+} from './api.js';
+
+/** Connects to a `RingsideGateway`, and reconnects until it is closed. It can be used at once. */
+export function connect(target: Target, options?: ConnectOptions): Client {
+  return openClient(target, options);
+}

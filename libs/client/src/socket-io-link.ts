@@ -1,0 +1,62 @@
+import type { SocketIoSocket } from './api.js';
+import { readFrame } from './frames.js';
+import type { Link, LinkEvents } from './link.js';
+import { SERVER_EVENT } from './protocol.js';
+
+type Listener = (argument: unknown) => void;
+
+export interface Socket extends SocketIoSocket {
+  /** Whether socket.io is going to reconnect it. */
+  readonly active: boolean;
+  on(event: string, listener: Listener): unknown;
+  off(event: string, listener: Listener): unknown;
+  emit(event: string, argument: unknown): unknown;
+}
+
+export function isSocketIo(target: unknown): target is Socket {
+  const socket = target as Partial<Socket> | undefined;
+  return typeof socket?.emit === 'function' && typeof socket.disconnect === 'function';
+}
+
+/** The socket is the user's: one that they have not connected, or have disconnected, is left so. */
+export function socketIoLink(socket: Socket, events: LinkEvents): Link {
+  let started = false;
+  let redialing = false;
+  let hungUp = false;
+
+  const listeners = Object.entries<Listener>({
+    connect() {
+      redialing = hungUp = false;
+      events.opened();
+    },
+    disconnect: (reason) => events.lost(hungUp || reason === 'io server disconnect'),
+    connect_error: () => events.lost(redialing && !socket.active),
+    [SERVER_EVENT](frame) {
+      const message = readFrame(frame, false);
+      if (message) events.received(message);
+    },
+  });
+
+  return {
+    dial() {
+      if (started) {
+        redialing = true;
+        hungUp = false;
+        socket.connect();
+        return;
+      }
+      started = true;
+      for (const [event, listener] of listeners) socket.on(event, listener);
+      if (socket.connected) events.opened();
+    },
+    send: (event, json) => void socket.emit(event, JSON.parse(json)),
+    hangUp() {
+      hungUp = true;
+      socket.disconnect();
+    },
+    close() {
+      for (const [event, listener] of listeners) socket.off(event, listener);
+      if (hungUp) socket.connect();
+    },
+  };
+}
