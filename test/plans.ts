@@ -138,6 +138,7 @@ export function planOf(name: string, last) {
     shape: { name, fields: last.fields, visible: last.fields.length, key: last.key },
     inputs: [...new Set(order.flatMap(({ topic }) => topic ?? []))],
     order: [],
+    writtenOrder: 0,
   };
 }
 

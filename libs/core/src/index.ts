@@ -1,4 +1,4 @@
-// What the Nest layer builds on. Only `public.ts` is exported from the package.
+// What the Nest layer and the gateways build on. Only `public.ts` is exported from the package.
 export {
   anything,
   isDefinition,
@@ -20,10 +20,21 @@ export {
   type TopicRef,
 } from '../../data/src/index.js';
 export {
+  Audience,
+  FILTER_RULES,
+  FrameBudget,
+  sameBytes,
   type AnyRowOf,
   type Batching,
   type CallbackOptions,
+  type Encoding,
+  type Ending,
   type FilterOptions,
+  type Frame,
+  type Outlet,
+  type RemoteSubscriber,
+  type Topic,
+  type Where,
   type Subscriber,
   type Topics,
   type ChangeType,
@@ -33,7 +44,7 @@ export {
   type SubscribeOptions,
   type Subscription,
 } from '../../delivery/src/index.js';
-export { sourceNamesIn } from '../../sql/src/index.js';
+export { bothFilters, sourceNamesIn, type Filter } from '../../sql/src/index.js';
 export type { DispatcherMetrics } from '../../threads/src/index.js';
 export { Engine } from './engine.js';
 export { Harness } from './harness.js';

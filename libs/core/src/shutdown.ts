@@ -1,12 +1,20 @@
 import { performance } from 'node:perf_hooks';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { ChannelSubscriber, type Feed, type Registry, type Subscriber } from '../../delivery/src/index.js';
+import {
+  ChannelSubscriber,
+  RemoteSubscriber,
+  type Feed,
+  type Registry,
+  type Subscriber,
+} from '../../delivery/src/index.js';
 import type { Catalog } from './catalog.js';
 import type { Runner } from './connectors/runner.js';
 import type { Deployer } from './views/deployer.js';
 
 /** A channel may have been abandoned, so closing waits only so long for it to take its next item. */
 const CHANNEL_PATIENCE = 1000;
+/** A socket shows that it is being read only once much of the system's buffer has emptied. */
+const REMOTE_PATIENCE = 2000;
 /** While the app may still be producing, how many steps of handlers that write for other handlers are waited for. */
 const EARLY_ROUNDS = 4;
 
@@ -80,10 +88,12 @@ export class Shutdown {
   }
 
   private isWorthWaitingFor(subscriber: Subscriber): boolean {
-    if (!(subscriber instanceof ChannelSubscriber)) return true;
+    const isRemote = subscriber instanceof RemoteSubscriber;
+    if (!isRemote && !(subscriber instanceof ChannelSubscriber)) return true;
     const { progress } = subscriber;
     const last = this.lastMoves.get(subscriber);
-    if (last?.progress === progress) return performance.now() - last.at < CHANNEL_PATIENCE;
+    if (last?.progress === progress)
+      return performance.now() - last.at < (isRemote ? REMOTE_PATIENCE : CHANNEL_PATIENCE);
     this.lastMoves.set(subscriber, { progress, at: performance.now() });
     return true;
   }

@@ -5,9 +5,12 @@ import {
   Pace,
   Planner,
   type ChannelSubscriber,
+  type Frame,
   type Item,
   type Plan,
   type Registry,
+  type RemoteRequest,
+  type RemoteSubscriber,
   type Scheduler,
   type Style,
   type Subscriber,
@@ -27,7 +30,7 @@ export class Subscriptions {
   /** Those that may be feeding a response, which an HTTP server would wait for when it closes. */
   private readonly streams = new WeakSet<Subscriber>();
   private streamsEnded = false;
-  private readonly filters = new Filters((schema) => new FilterCompiler(schema));
+  readonly filters = new Filters((schema) => new FilterCompiler(schema));
   private readonly planner = new Planner(this.filters);
 
   constructor(
@@ -59,6 +62,10 @@ export class Subscriptions {
   /** `end` is called however the subscription ends, with the error if one ended it. */
   stream(plan: Plan, next: (item: Item) => void, end: (error?: Error) => void): Subscriber {
     return this.asStream(this.registry.callback(plan, next, { onGone: end }));
+  }
+
+  remote<F extends Frame>(request: RemoteRequest<F>): RemoteSubscriber<F> {
+    return this.asStream(this.registry.remote(request));
   }
 
   /** Completes channels and Observables, and from now on each new one as it is made. */

@@ -97,6 +97,16 @@ export class Batch implements AnyBatch {
   }
 
   static arrowOf(batch: Batch, wanted: readonly Column[], typeColumn: string | undefined): RecordBatch {
+    const types = (): string[] => batch.#map((_chunk, at, run) => typeInRun(run, at));
+    return Batch.arrowWith(batch, wanted, typeColumn === undefined ? [] : [[typeColumn, types()]]);
+  }
+
+  /** `texts` are further columns, by name. */
+  static arrowWith(
+    batch: Batch,
+    wanted: readonly Column[],
+    texts: readonly [string, string[]][],
+  ): RecordBatch {
     const columns: ArrowColumn[] = wanted.map(({ name, type, nullable, lane, nullLane }) => ({
       name,
       type,
@@ -104,10 +114,8 @@ export class Batch implements AnyBatch {
       cells: batch.#gather(lane),
       nulls: nullLane > 0 ? (batch.#gather(nullLane) as Uint8Array) : undefined,
     }));
-    if (typeColumn !== undefined) {
-      const cells = batch.#map((_chunk, at, run) => typeInRun(run, at));
-      columns.push({ name: typeColumn, type: parseColumnType('text') as ColumnType, nullable: false, cells });
-    }
+    for (const [name, cells] of texts)
+      columns.push({ name, type: parseColumnType('text') as ColumnType, nullable: false, cells });
     return (batch.#source.encodeArrow as ArrowEncoder)(columns, columns[0].cells.length);
   }
 

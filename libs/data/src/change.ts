@@ -91,6 +91,16 @@ class KnownKey implements Origin {
   }
 }
 
+/** JSON would refuse a bigint, and make `null` of NaN and the infinities. */
+function forJson(row: Row): Row {
+  const isLost = (value: unknown): boolean =>
+    typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value));
+  if (!Object.values(row).some(isLost)) return row;
+  return Object.fromEntries(
+    Object.entries(row).map(([name, value]) => [name, isLost(value) ? String(value) : value]),
+  );
+}
+
 class RowChange {
   readonly type: Change['type'];
   readonly topic: string;
@@ -125,7 +135,22 @@ class RowChange {
   }
 
   toJSON(): object {
-    return { ...this, key: this.key, position: this.position };
+    const { row, before, key, position } = this;
+    return { ...this, row: forJson(row), ...(before && { before: forJson(before) }), key, position };
+  }
+
+  // What Nest reads of each value when an `@Sse` or a `@SubscribeMessage` method returns an Observable.
+
+  get id(): string {
+    return this.position;
+  }
+
+  get event(): string {
+    return this.topic;
+  }
+
+  get data(): object {
+    return this.toJSON();
   }
 }
 // Subscribers share the prototype even when they share no change.

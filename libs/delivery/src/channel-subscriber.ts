@@ -105,20 +105,24 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
   [Symbol.asyncIterator](): AsyncIterableIterator<Item, undefined> {
     this.iterators++;
     const iterator: AsyncIterableIterator<Item, undefined> = {
-      next: () => {
-        const value = this.readInTurn();
-        if (value !== undefined) return Promise.resolve({ done: false, value });
-        return new Promise((resolve, reject) =>
-          this.wait({ receive: (item) => resolve(step(item)), reject }),
-        );
-      },
-      return: () => {
-        this.cancel();
-        return Promise.resolve(step(undefined));
-      },
+      next: () => this.next(),
+      return: () => this.return(),
       [Symbol.asyncIterator]: () => iterator,
     };
     return iterator;
+  }
+
+  // It is its own iterator too, since @nestjs/graphql takes it for one when a subscription has a `filter`.
+
+  next(): Promise<IteratorResult<Item, undefined>> {
+    const value = this.readInTurn();
+    if (value !== undefined) return Promise.resolve({ done: false, value });
+    return new Promise((resolve, reject) => this.wait({ receive: (item) => resolve(step(item)), reject }));
+  }
+
+  return(): Promise<IteratorResult<Item, undefined>> {
+    this.cancel();
+    return Promise.resolve(step(undefined));
   }
 
   override end(): void {

@@ -28,6 +28,8 @@ export interface Reader {
   readonly borrows: boolean;
   /** It is waiting for its turn, and not for anything of the user's. */
   readonly queued: boolean;
+  /** It feeds a client outside the process, for which falling behind is nothing unusual. */
+  readonly remote?: boolean;
   /** It is waiting for a timer of its own, which is no stall. */
   readonly resting?: boolean;
   /** Whether a user's callback has been called, and has not finished. */

@@ -74,7 +74,7 @@ export class Feed implements Task {
     readonly scheduler: Scheduler,
     private readonly logger: Logger,
     /** It may leave out rows that do not pass the filter. */
-    readonly snapshot: (filter?: Filter) => Snapshot,
+    readonly snapshot: (filter?: Filter, sorted?: boolean) => Snapshot,
   ) {
     this.changes = batches.changes;
     this.loops = new ChangeLoops(this.changes);

@@ -28,7 +28,7 @@ export class LagWarnings {
 
   /** Answers `false` if it is too early to say. */
   consider(cursor: Cursor): boolean {
-    if (!cursor.farBehind) return true;
+    if (!cursor.farBehind || cursor.reader.remote) return true;
     const { reader, feed, policy } = cursor;
     const now = this.clock.now();
     cursor.advance();

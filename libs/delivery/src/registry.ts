@@ -4,6 +4,8 @@ import { ChannelSubscriber } from './channel-subscriber.js';
 import type { Item } from './inbox.js';
 import { JobSubscriber } from './job-subscriber.js';
 import type { Plan } from './plan.js';
+import type { Frame } from './remote/outlet.js';
+import { remotePlan, RemoteSubscriber, type RemoteRequest } from './remote/remote-subscriber.js';
 import type { Scheduler } from './scheduler.js';
 import type { Logger } from './settings.js';
 import { startOf } from './start.js';
@@ -59,6 +61,10 @@ export class Registry implements Host {
     return this.add(
       new (JobSubscriber.isNeededFor(plan) ? JobSubscriber : CallbackSubscriber)(setup, callback),
     );
+  }
+
+  remote<F extends Frame>(request: RemoteRequest<F>): RemoteSubscriber<F> {
+    return this.add(new RemoteSubscriber(this.setUp(remotePlan(request), {}), request));
   }
 
   get(id: number): Subscriber | undefined {

@@ -7,6 +7,7 @@ import {
   type Schema,
 } from '../../data/src/index.js';
 import type { Filter } from '../../sql/src/index.js';
+import type { SortKey } from '../../sql/src/runtime.js';
 import { Feed } from './feed.js';
 import { Log } from './log.js';
 import type { Scheduler } from './scheduler.js';
@@ -18,6 +19,15 @@ import { Table } from './table.js';
 export interface History {
   readonly epoch: string;
   readonly sequence: number;
+}
+
+/** A view's ORDER BY. */
+export interface TopicOrder {
+  /** Of its stored columns. They end in its key. */
+  readonly keys: readonly SortKey[];
+  /** How many of them the query wrote. The rest only break ties. */
+  readonly written: number;
+  readonly compare: RowOrder;
 }
 
 /** The types whose values a filter and a table both take as keys just as they are. */
@@ -42,13 +52,13 @@ export class Topic {
   readonly feed: Feed;
   readonly stager: Stager;
   /** The order of a keyed topic's snapshots, if they have one. */
-  order: RowOrder | undefined = undefined;
+  order: TopicOrder | undefined = undefined;
   /** The topic whose table serves its snapshots. One that mirrors another keeps no table of its own. */
   original: Topic = this;
   /** Made on first write, so that a quiet topic costs little. */
   private table?: Table;
-  /** The last snapshot taken, for as long as anyone reads it. */
-  private shared?: { readonly offset: number; readonly snapshot: WeakRef<Snapshot> };
+  /** The last snapshots taken, unsorted and sorted, for as long as anyone reads them. */
+  private readonly shared: { readonly offset: number; readonly snapshot: WeakRef<Snapshot> }[] = [];
 
   constructor(
     readonly schema: Schema,
@@ -64,7 +74,7 @@ export class Topic {
     this.stager = new Stager(schema);
     this.log = new Log(schema.changes, settings, history.sequence);
     const batches = new BatchSource(new ChangeBuilder(schema, history.epoch), encodeArrow);
-    this.feed = new Feed(this.log, batches, settings, scheduler, logger, (filter) => this.snapshot(filter));
+    this.feed = new Feed(this.log, batches, settings, scheduler, logger, this.snapshot.bind(this));
   }
 
   get tableRows(): number {
@@ -175,21 +185,23 @@ export class Topic {
     for (const follower of this.feed.followers) follower.changed(changes, this.log.timestamp, silent);
   }
 
-  private snapshot(filter: Filter | undefined): Snapshot {
+  private snapshot(filter?: Filter, sorted = true): Snapshot {
     const { log, schema } = this;
-    const { table, order } = this.original;
+    const { table } = this.original;
+    const order = sorted ? this.original.order?.compare : undefined;
     const [key] = schema.key;
     const byKey = !order && schema.key.length === 1 && PLAIN_KEYS.includes(key.type.name);
     const equality = byKey && filter?.program.equalities.find(({ column }) => column === key);
     if (table && filter && equality)
       return snapshotOf(table.lookUp(equality.keysOf(filter.args), log.sequence, log.timestamp));
     this.feed.keepLoan();
-    let snapshot = this.shared?.offset === log.offset ? this.shared.snapshot.deref() : undefined;
+    const last = this.shared.at(order ? 1 : 0);
+    let snapshot = last?.offset === log.offset ? last.snapshot.deref() : undefined;
     if (!snapshot) {
       const runs = schema.keyed ? (table?.snapshot(log.sequence, log.timestamp) ?? []) : log.held();
       snapshot = snapshotOf(order ? sortRuns(runs, schema.rows, order) : runs);
     }
-    this.shared = { offset: log.offset, snapshot: new WeakRef(snapshot) };
+    this.shared[order ? 1 : 0] = { offset: log.offset, snapshot: new WeakRef(snapshot) };
     return snapshot;
   }
 }

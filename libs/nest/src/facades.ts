@@ -7,6 +7,12 @@ import { ENGINE } from './tokens.js';
 /** A class's members without their generics, which only users' code can know. */
 type Untyped<Api> = Record<keyof Api, unknown>;
 
+/** Gives a signal what a change has for `@Sse` and `@SubscribeMessage`, out of sight of everyone else. */
+function asMessage(item: Item): Item {
+  if (!('topic' in item) || 'row' in item) return item;
+  return Object.defineProperties({ ...item }, { event: { value: item.topic }, data: { value: item } });
+}
+
 export function observe(
   { subscriptions }: Engine,
   call: string,
@@ -15,10 +21,11 @@ export function observe(
 ): Observable<Item> {
   // A mistake is thrown where it was made, not when someone subscribes.
   const plan = subscriptions.plan(call, topic, options, 'Observable');
+  const takesSignals = plan.options.events !== undefined;
   return new Observable((observer) => {
     const subscription = subscriptions.stream(
       plan,
-      (item) => observer.next(item),
+      takesSignals ? (item) => observer.next(asMessage(item)) : (item) => observer.next(item),
       (error) => (error ? observer.error(error) : observer.complete()),
     );
     return () => subscription.cancel();

@@ -71,9 +71,10 @@ export class ViewEntry extends Entry {
     private readonly surroundings: Surroundings,
     private readonly onStopped: () => void,
   ) {
-    const { shape, order } = draft.planned.plan;
+    const { shape, order, writtenOrder } = draft.planned.plan;
     super(viewSchema(shape), settings, inputs, surroundings);
-    if (order.length > 0) this.topic.order = compileOrder(shape.fields, order);
+    if (order.length > 0)
+      this.topic.order = { keys: order, written: writtenOrder, compare: compileOrder(shape.fields, order) };
     this.lostRows = inputs.some((input) => input instanceof ViewEntry && input.lostRows);
     this.gauges = new ViewGauges(this.topic, surroundings.logger, (error) => this.stop(error));
   }

@@ -200,4 +200,6 @@ export interface ViewPlan {
   readonly inputs: readonly string[];
   /** The view's ORDER BY, ending in its key. Empty if it has none. One that has is keyed. */
   readonly order: readonly SortKey[];
+  /** How many of those the query wrote. The rest only break ties. */
+  readonly writtenOrder: number;
 }

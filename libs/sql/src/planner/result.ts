@@ -17,6 +17,7 @@ export interface Result {
   readonly names: readonly string[];
   readonly key: number[] | undefined;
   readonly order: readonly SortKey[];
+  readonly writtenOrder: number;
 }
 
 function visibleNames({ relation, outputs }: Table, given: readonly Name[], at: number): Set<string> {
@@ -75,5 +76,6 @@ export function resultOf(graph: Graph, table: Table, given: readonly Name[], at:
     names: [...names],
     key: keyed ? key.map(placeOf) : undefined,
     order: order.map((each) => ({ ...each, column: placeOf(each.column) })),
+    writtenOrder: new Set(sorted).size,
   };
 }

@@ -57,7 +57,7 @@ export function planView(
   const table = planner.plan(query, 'view', undefined);
   const relation = retention === undefined ? table.relation : retain(graph, table, retention, query.at);
   const result = resultOf(graph, { ...table, relation }, columns, query.at);
-  const { ids, names, key, order } = result;
+  const { ids, names, key, order, writtenOrder } = result;
 
   const liveness = new Liveness(graph.relations, result.relation, ids);
   check(liveness.relations, emitOnClose);
@@ -74,7 +74,7 @@ export function planView(
   const kept = stateOfResult(result.relation, key !== undefined);
   const head = withState(`Result, ${key ? 'keyed' : 'append-only'}`, kept);
   return {
-    plan: { nodes, shape, inputs, order },
+    plan: { nodes, shape, inputs, order, writtenOrder },
     input: { shape, traits: traitsOf(result), grows: relation.grows },
     lines: [head, ...treeOf(nodes, titles)],
     unbounded: [...titles.filter((_, n) => states[n]?.unbounded), ...(kept.unbounded ? [head] : [])],

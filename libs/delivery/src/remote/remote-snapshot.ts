@@ -1,0 +1,82 @@
+import { rowsIn, sliceRun, type Point, type Run } from '../../../data/src/index.js';
+import type { Filter } from '../../../sql/src/index.js';
+import type { Feed } from '../feed.js';
+import type { Selection } from '../selection.js';
+import type { Snapshot } from '../snapshot.js';
+import type { SnapshotPlace } from './audience.js';
+
+/** A topic's rows that pass a filter, cut into pieces of a given size. It holds no place in the log. */
+export class RemoteSnapshot {
+  readonly snapshot: Snapshot;
+  /** Where the changes that follow it begin. */
+  readonly point: Point;
+  place: SnapshotPlace = { index: 0, at: 0 };
+  begun = false;
+  private readonly select: ((run: Run) => Selection) | undefined;
+  private selected?: { readonly run: Run; readonly rows: readonly number[] };
+
+  constructor(
+    private readonly feed: Feed,
+    filter: Filter | undefined,
+    sorted: boolean,
+    private readonly onFailure: (error: unknown, rows: number) => void,
+  ) {
+    const { log } = feed;
+    this.snapshot = feed.snapshot(filter, sorted);
+    this.point = log.pointAt(log.sequence, log.offset);
+    this.select = filter && feed.selector.join(filter);
+  }
+
+  get done(): boolean {
+    return this.place.index >= this.snapshot.runs.length;
+  }
+
+  /** Leaves out all but the last so many rows. */
+  keepLast(count: number): void {
+    const { runs } = this.snapshot;
+    let left = count;
+    this.place = { index: runs.length, at: 0 };
+    for (let index = runs.length - 1; index >= 0 && left > 0; index--) {
+      const run = runs[index];
+      const rows = this.select?.(run).rows;
+      const found = rows?.length ?? rowsIn(run);
+      this.place = { index, at: found <= left ? 0 : (rows?.[found - left] ?? run.end - left) };
+      left -= found;
+    }
+  }
+
+  /** With a finite `maxBytes` it gives the event loop back in time, and so may give nothing though it is not done. */
+  take(maxBytes: number): Run[] {
+    const { scheduler, changes } = this.feed;
+    const layout = changes.schema.rows;
+    const pieces: Run[] = [];
+    let { index, at } = this.place;
+    for (let bytes = 0; bytes < maxBytes && index < this.snapshot.runs.length;) {
+      const run = this.snapshot.runs[index];
+      const rows = this.rowsOf(run);
+      let n = rows ? rows.findIndex((row) => row >= at) : 0;
+      at = rows ? (rows[n] ?? run.end) : Math.max(at, run.start);
+      while (at < run.end && bytes < maxBytes) {
+        const start = at;
+        do bytes += layout.sizeOf(run.chunk, at++);
+        while ((rows ? rows[++n] === at : at < run.end) && bytes < maxBytes);
+        pieces.push(sliceRun(run, start, at));
+        if (rows) at = rows[n] ?? run.end;
+      }
+      if (at < run.end) break;
+      at = 0;
+      if (++index % 8 === 0 && maxBytes < Infinity && scheduler.isOverdue()) break;
+    }
+    this.place = { index, at };
+    return pieces;
+  }
+
+  private rowsOf(run: Run): readonly number[] | undefined {
+    if (this.select && this.selected?.run !== run) {
+      const { rows, failures, error } = this.select(run);
+      if (failures > 0) this.onFailure(error, failures);
+      this.selected = { run, rows };
+    }
+    return this.selected?.rows;
+  }
+}
