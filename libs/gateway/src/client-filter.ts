@@ -1,0 +1,48 @@
+import { preview, suggest, tagOf, type Column } from '../../data/src/index.js';
+import { Refusal } from './refusal.js';
+
+const MAX_LIST = 1000;
+const MAX_PATTERN = 256;
+const NOT_FINITE = ['NaN', 'Infinity', '-Infinity'];
+const BASE64 = /^[\d+/A-Za-z]*={0,2}$/;
+
+function refuse(reason: string): never {
+  throw new Refusal('INVALID_FILTER', `The filter: ${reason}`);
+}
+
+/** Undoes what JSON made of a value. Whether it fits the column is for the filter's compiler to say. */
+function revive({ name, type }: Column, value: unknown): unknown {
+  if (typeof value !== 'string') return value;
+  if (type.lane.startsWith('float') && NOT_FINITE.includes(value)) return Number(value);
+  if (type.name !== 'bytes') return value;
+  return BASE64.test(value) ? Buffer.from(value, 'base64') : refuse(`column "${name}" takes base64.`);
+}
+
+function operand(column: Column, operator: string, value: unknown): unknown {
+  if (operator.endsWith('like') && typeof value === 'string' && value.length > MAX_PATTERN)
+    refuse(`a pattern may have at most ${MAX_PATTERN} characters.`);
+  if ((operator !== 'in' && operator !== 'notIn') || !Array.isArray(value)) return revive(column, value);
+  if (value.length > MAX_LIST) refuse(`a list may have at most 1,000 items.`);
+  return value.map((item) => revive(column, item));
+}
+
+/**
+ * A client's filter, as the app would have written it. A column that is not granted is refused in the same words as one
+ * that does not exist.
+ */
+export function clientFilter(where: object, granted: readonly Column[]): object | undefined {
+  const conditions = Object.entries(where).map(([name, condition]: [string, unknown]): [string, unknown] => {
+    const column = granted.find((each) => each.name === name);
+    if (!column) {
+      const names = granted.map((each) => each.name);
+      refuse(`there is no column ${preview(name)}. ${suggest(name.slice(0, 64), names)}`);
+    }
+    if (tagOf(condition) !== 'Object') return [name, revive(column, condition)];
+    const operands = Object.entries(condition as object).map(([operator, value]: [string, unknown]) => [
+      operator.slice(0, 64),
+      operand(column, operator, value),
+    ]);
+    return [name, Object.fromEntries(operands)];
+  });
+  return conditions.length > 0 ? Object.fromEntries(conditions) : undefined;
+}

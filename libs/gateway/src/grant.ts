@@ -1,0 +1,50 @@
+import type { IncomingMessage } from 'node:http';
+import { FILTER_RULES, type Where } from '../../core/src/index.js';
+import {
+  label,
+  listOf,
+  parseOptions,
+  preview,
+  RingsideError,
+  tagOf,
+  toTimestamp,
+  type Parsed,
+  type Rule,
+} from '../../data/src/index.js';
+
+/** What one client may see of one topic. `{}` is all of it. */
+export interface Grant<Row = Record<string, unknown>> {
+  /** The rows. A client's own filter can only narrow them. */
+  readonly where?: Where<Row>;
+  readonly params?: readonly unknown[];
+  /** The columns, in this order. Default: all. */
+  readonly columns?: readonly (keyof Row & string)[];
+  /** Epoch milliseconds, a Date or an ISO string. The subscription ends then, and the client asks again. */
+  readonly expiresAt?: number | Date | string;
+}
+
+/** Who is asking for what. */
+export interface Access<Credentials = unknown, Request = IncomingMessage> {
+  /** As the client gave it. It may name no topic. */
+  readonly topic: string;
+  /** Any JSON value that the client chose to send, or none: check it before trusting its type. */
+  readonly credentials: Credentials | undefined;
+  /** The request that opened the connection. */
+  readonly request: Request;
+}
+
+const time: Rule<number> = (value, refuse) =>
+  toTimestamp(value) ??
+  refuse(`must be epoch milliseconds, a Date or an ISO 8601 string, not ${preview(value)}.`);
+
+const GRANT_RULES = { ...FILTER_RULES, columns: listOf(label), expiresAt: time };
+
+export type CheckedGrant = Parsed<typeof GRANT_RULES>;
+
+/** Checks what the app's `owner` answered. A refusal is `undefined`. */
+export function checkGrant(owner: string, answer: unknown): CheckedGrant | undefined {
+  if (answer === false) return undefined;
+  if (tagOf(answer) === 'Object') return parseOptions(`${owner}, its grant`, answer, GRANT_RULES);
+  const message = `${owner} must give a grant or false, not ${preview(answer)}. To grant everything, give {}.`;
+  throw new RingsideError('INVALID_OPTION', message);
+}

@@ -1,0 +1,146 @@
+import { WIRE_VERSION, type Subscribed } from '../../client/src/protocol.js';
+import type { Encoding, Ending, Frame, Outlet, RemoteSubscriber } from '../../core/src/index.js';
+import { RingsideError, toError, type Point } from '../../data/src/index.js';
+import { checkGrant } from './grant.js';
+import type { Hub, Revocable, Seating } from './hub.js';
+import { Refusal, unavailable, unknownTopic } from './refusal.js';
+import { scopeOf, wireColumn, type Scope } from './scope.js';
+import type { Seal } from './seal.js';
+import type { Wish } from './wish.js';
+
+/** Node fires a longer timer at once. */
+const MAX_TIMER = 2 ** 31 - 1;
+/** Read as milliseconds, any time in seconds is before this. */
+const YEAR_1973 = 1e11;
+
+export function revoked(): Refusal {
+  return new Refusal('REVOKED', 'The subscription was revoked.');
+}
+
+/** One client's subscription, from its asking to its end, whatever carries it. */
+export abstract class RemoteSubscription<F extends Frame> implements Outlet<F>, Revocable {
+  protected ended = false;
+  private subscriber: RemoteSubscriber<F> | undefined = undefined;
+  private seating: Seating<F> | undefined = undefined;
+  private stopTimer: (() => void) | undefined = undefined;
+
+  constructor(
+    protected readonly hub: Hub,
+    /** The gateway, route or call that grants it. */
+    protected readonly owner: string,
+    readonly access: { readonly topic: string },
+  ) {
+    hub.subscriptions.add(this);
+  }
+
+  abstract readonly flushed: boolean;
+  abstract hasRoom(): boolean;
+  abstract send(frame: F): void;
+  abstract reset(): void;
+  abstract lagged(missed: number): void;
+  protected abstract encoding(scope: Scope, seal: Seal, format: Wish['format']): Encoding<F>;
+  protected abstract subscribed(message: Omit<Subscribed, 'heartbeat'>): void;
+  protected abstract readyAt(position: string): void;
+  /** Called once. There is no refusal if the client itself has left, and a `completion` if all was sent. */
+  protected abstract finished(refusal: Refusal | undefined, completion?: boolean): void;
+
+  closing(): void {}
+
+  wake(): void {
+    this.subscriber?.wake();
+  }
+
+  refreshPosition(): void {
+    this.subscriber?.refreshPosition();
+  }
+
+  /** Starts it with the app's answer, unless it has ended meanwhile. Throws what stands in the way. */
+  start(answer: unknown, wish: Wish): void {
+    if (this.ended) return;
+    const { hub, owner } = this;
+    const { engine } = hub;
+    const grant = checkGrant(owner, answer);
+    const topic = engine.catalog.get(this.access.topic)?.topic;
+    if (!grant || !topic || this.hasExpired(grant.expiresAt)) throw unknownTopic();
+    const scope = scopeOf(engine, owner, topic, grant, wish);
+    const { seal, audience } = (this.seating = hub.seat(scope, wish.format, (own) =>
+      this.encoding(scope, own, wish.format),
+    ));
+    const { resumed } = (this.subscriber = engine.subscriptions.remote({
+      name: `a client of ${owner}`,
+      topic,
+      filter: scope.filter,
+      point: seal.pointOf(wish.position),
+      history: wish.history,
+      audience,
+      outlet: this,
+    }));
+    if (grant.expiresAt !== undefined) this.expireAt(grant.expiresAt);
+    const { name, schema } = topic;
+    const columns = scope.columns.map(wireColumn);
+    const { order } = scope;
+    this.subscribed({
+      type: 'subscribed',
+      v: WIRE_VERSION,
+      topic: name,
+      keyed: schema.keyed,
+      columns,
+      order,
+      resumed,
+    });
+  }
+
+  /** What the client is told of an error. One that is not meant for it is logged instead. */
+  refusalFor(thrown: unknown): Refusal {
+    if (thrown instanceof Refusal) return thrown;
+    const error = toError(thrown);
+    const isOurs = thrown instanceof RingsideError;
+    if (!isOurs || thrown.code !== 'CLOSED') {
+      const message = isOurs ? error.message : `${this.owner} failed: ${error.message}`;
+      this.hub.log('error', this.owner, message, isOurs ? undefined : error.stack);
+    }
+    return unavailable();
+  }
+
+  ready(point: Point): void {
+    this.readyAt((this.seating as Seating<F>).seal.position(point));
+  }
+
+  revoke(): void {
+    this.stop(revoked());
+  }
+
+  end(reason: Ending): void {
+    if (reason === 'cancelled') this.revoke();
+    else this.stop(reason === 'dropped' ? unknownTopic() : unavailable(), true);
+  }
+
+  stop(refusal?: Refusal, completion = false): void {
+    if (this.ended) return;
+    this.ended = true;
+    this.stopTimer?.();
+    this.subscriber?.cancel();
+    if (this.seating) this.hub.leave(this.seating);
+    this.hub.subscriptions.delete(this);
+    this.finished(refusal, completion);
+  }
+
+  private hasExpired(expiresAt = Infinity): boolean {
+    const { hub, owner } = this;
+    if (expiresAt < YEAR_1973)
+      hub.log(
+        'warn',
+        'seconds',
+        `${owner}: a grant's expiresAt of ${expiresAt} looks like seconds. It takes milliseconds.`,
+      );
+    return expiresAt <= hub.engine.registry.scheduler.clock.now();
+  }
+
+  private expireAt(time: number): void {
+    const { clock } = this.hub.engine.registry.scheduler;
+    const left = time - clock.now();
+    const expire = (): void =>
+      left > MAX_TIMER ? this.expireAt(time) : this.stop(new Refusal('EXPIRED', 'The grant has expired.'));
+    this.stopTimer = clock.after(Math.min(left, MAX_TIMER), expire, false);
+  }
+}

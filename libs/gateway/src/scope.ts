@@ -1,0 +1,95 @@
+import { createHash, randomUUID } from 'node:crypto';
+import type { Subscribed, WireColumn, WireSortKey } from '../../client/src/protocol.js';
+import { bothFilters, type Engine, type Filter, type Topic } from '../../core/src/index.js';
+import { RingsideError, type Column } from '../../data/src/index.js';
+import { clientFilter } from './client-filter.js';
+import type { CheckedGrant } from './grant.js';
+import { Refusal } from './refusal.js';
+import type { Wish } from './wish.js';
+
+/** The part of a topic that one subscription sees: its grant, narrowed by its own filter. */
+export interface Scope {
+  readonly topic: Topic;
+  readonly filter: Filter | undefined;
+  readonly columns: readonly Column[];
+  readonly order: Subscribed['order'];
+  /** Equal for two scopes only if they have the same rows and columns of the same history. */
+  readonly digest: string;
+}
+
+const predicateNames = new WeakMap<object, string>();
+
+/** Keeps apart values that JSON would spell alike, or not at all. */
+function distinct(_name: string, value: unknown): unknown {
+  if (typeof value === 'function') {
+    if (!predicateNames.has(value)) predicateNames.set(value, randomUUID());
+    return predicateNames.get(value);
+  }
+  if (typeof value === 'object')
+    return ArrayBuffer.isView(value) ? `bytes ${(value as Uint8Array).join()}` : value;
+  return `${typeof value} ${Object.is(value, -0) ? '-0' : String(value as string)}`;
+}
+
+function grantedColumns(
+  owner: string,
+  { schema }: Topic,
+  names: readonly string[] | undefined,
+): readonly Column[] {
+  const refuse = (reason: string): never => {
+    throw new RingsideError('INVALID_OPTION', `${owner}: option "columns" ${reason}`, { option: 'columns' });
+  };
+  if (!names) return schema.columns;
+  if (names.length === 0) refuse('is empty. To grant nothing, give false.');
+  return [...new Set(names)].map(
+    (name) =>
+      schema.column(name) ?? refuse(`names the unknown column "${name}". ${schema.suggestColumn(name)}`),
+  );
+}
+
+/** A client sorts for itself where it has the columns. Without those that only break ties, it breaks them its own way. */
+function orderOf(
+  { original: { order }, schema }: Topic,
+  columns: readonly Column[],
+  ordered = false,
+): Scope['order'] {
+  const keys: WireSortKey[] = [];
+  for (const { column: index, descending, nullsFirst } of order?.keys ?? []) {
+    const { name, type } = schema.stored[index];
+    if (!columns.includes(schema.stored[index]) || type.name === 'json') break;
+    keys.push({ column: name, descending, nullsFirst });
+  }
+  return ordered && keys.length < (order?.written ?? 0) ? 'server' : keys;
+}
+
+export function wireColumn({ name, type, nullable }: Column): WireColumn {
+  return { name, type: type.name === 'int53' ? 'int' : type.name, nullable };
+}
+
+/** What is wrong with the wish is thrown as a `Refusal`, and what is wrong with the grant as any other error. */
+export function scopeOf(
+  { subscriptions }: Engine,
+  owner: string,
+  topic: Topic,
+  grant: CheckedGrant,
+  wish: Wish,
+): Scope {
+  const granter = `${owner}, its grant for "${topic.name}"`;
+  const columns = grantedColumns(granter, topic, grant.columns);
+  const allowed = subscriptions.filters.compile(granter, topic, grant);
+  const where = wish.where && clientFilter(wish.where, columns);
+  let wanted: Filter | undefined;
+  try {
+    wanted = subscriptions.filters.compile('The filter', topic, { where });
+  } catch (error) {
+    throw error instanceof RingsideError ? new Refusal('INVALID_FILTER', error.message) : error;
+  }
+  const names = columns.map(({ name }) => name);
+  const facts = [topic.name, topic.feed.changes.epoch, grant.where, grant.params, where, names];
+  return {
+    topic,
+    filter: bothFilters(allowed, wanted),
+    columns,
+    order: orderOf(topic, columns, wish.ordered),
+    digest: createHash('sha256').update(JSON.stringify(facts, distinct)).digest('base64url'),
+  };
+}

@@ -1,0 +1,56 @@
+import { createCipheriv, createDecipheriv, createHmac, hash, type Cipher } from 'node:crypto';
+import { storedKeyText, type Chunk, type Point, type Schema } from '../../data/src/index.js';
+import type { Scope } from './scope.js';
+
+const VERSION = 'w1.';
+const SEALED = /^w1\.[\w-]{22}$/;
+/** One block: the sequence, the offset after a silent commit or 0, and zeros that tell a wrong key. */
+const [SEQUENCE, LOADED_TO, CHECK, BLOCK] = [0, 6, 12, 16];
+const MASK_CHARACTERS = 22;
+
+type KeyReader = (chunk: Chunk, at: number) => string;
+const plainKeys = new WeakMap<Schema, KeyReader>();
+
+/**
+ * Makes the positions and keys of one scope say nothing of what lies outside it. A plain position counts every tenant's
+ * changes, and would resume under another grant with the wrong rows. A plain key spells out its columns.
+ */
+export class Seal {
+  /** Not there for an append-only topic. */
+  readonly keyAt: KeyReader | undefined;
+  private readonly key: Buffer;
+  private cipher?: Cipher;
+
+  constructor(secret: Buffer, { digest, topic: { schema }, columns }: Scope) {
+    const derived = createHmac('sha256', secret).update(digest).digest();
+    this.key = derived.subarray(0, BLOCK);
+    if (!schema.keyed) return;
+    const plain = plainKeys.get(schema) ?? storedKeyText(schema);
+    plainKeys.set(schema, plain);
+    const salt = derived.toString('hex', BLOCK);
+    // JSON keeps lone surrogates apart, which UTF-8 would not.
+    this.keyAt = schema.key.every((column) => columns.includes(column))
+      ? plain
+      : (chunk, at) =>
+          hash('sha256', salt + JSON.stringify(plain(chunk, at)), 'base64url').slice(0, MASK_CHARACTERS);
+  }
+
+  position(point: Point): string {
+    const [sequence, loadedTo = 0] = typeof point === 'number' ? [point] : point.split('+').map(Number);
+    const block = Buffer.alloc(BLOCK);
+    block.writeUIntBE(sequence, SEQUENCE, 6);
+    block.writeUIntBE(loadedTo, LOADED_TO, 6);
+    this.cipher ??= createCipheriv('aes-128-ecb', this.key, null).setAutoPadding(false);
+    return VERSION + this.cipher.update(block).toString('base64url');
+  }
+
+  /** `undefined` for a position of another scope, epoch or version, and for any other text. */
+  pointOf(position: string | undefined): Point | undefined {
+    if (position === undefined || !SEALED.test(position)) return undefined;
+    const decipher = createDecipheriv('aes-128-ecb', this.key, null).setAutoPadding(false);
+    const block = decipher.update(Buffer.from(position.slice(VERSION.length), 'base64url'));
+    if (block.readUInt32BE(CHECK) !== 0) return undefined;
+    const [sequence, loadedTo] = [block.readUIntBE(SEQUENCE, 6), block.readUIntBE(LOADED_TO, 6)];
+    return loadedTo > 0 ? `${sequence}+${loadedTo}` : sequence;
+  }
+}

@@ -1,0 +1,158 @@
+import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import {
+  ForbiddenException,
+  Get,
+  HttpException,
+  Inject,
+  mixin,
+  Res,
+  UseInterceptors,
+  type CallHandler,
+  type ExecutionContext,
+  type NestInterceptor,
+  type Type,
+} from '@nestjs/common';
+import { lastValueFrom, of, type Observable } from 'rxjs';
+import type { Engine } from '../../core/src/index.js';
+import { parseOptions, RingsideError, topicName, type RowOf, type TopicRef } from '../../data/src/index.js';
+import { ENGINE } from '../../nest/src/tokens.js';
+import { EventStream } from './event-stream.js';
+import type { Grant } from './grant.js';
+import { Hub } from './hub.js';
+import { foreignOrigin } from './origin.js';
+import { Refusal, unknownTopic } from './refusal.js';
+import {
+  CONNECTION_RULES,
+  DEFAULT_CONNECTION,
+  type ConnectionOptions,
+  type ConnectionSettings,
+} from './settings.js';
+import { parseWish, type Wish } from './wish.js';
+
+type Answer<Row> = Grant<Row> | false;
+
+/** The method must give a grant for the topic's rows, or `false`. */
+export type RingsideSseDecorator<Row> = <
+  Method extends (...args: never[]) => Answer<Row> | PromiseLike<Answer<Row>>,
+>(
+  target: object,
+  key: string | symbol,
+  descriptor: TypedPropertyDescriptor<Method>,
+) => void;
+
+/** Express's, or Fastify's. */
+type Request = Pick<IncomingMessage, 'headers' | 'url'> & { readonly params?: Record<string, string> };
+type Reply = Pick<ServerResponse, 'getHeader' | 'getHeaders'> & {
+  readonly raw?: ServerResponse;
+  hijack?(): void;
+};
+
+interface Route {
+  readonly owner: string;
+  readonly topic: string | undefined;
+  readonly settings: ConnectionSettings;
+}
+
+const STATUSES: Partial<Record<Refusal['code'], number>> = {
+  UNKNOWN_TOPIC: 404,
+  REVOKED: 404,
+  UNAVAILABLE: 503,
+};
+
+function httpError(given: Refusal): HttpException {
+  const statusCode = STATUSES[given.code] ?? 400;
+  const { code, message } = statusCode === 404 ? unknownTopic() : given;
+  return new HttpException({ statusCode, code, message }, statusCode);
+}
+
+/** Other parameters are the app's own. */
+function wishOf({ url = '', headers }: Request): Wish {
+  const query = new URLSearchParams(url.includes('?') ? url.slice(url.indexOf('?')) : '');
+  const json = (name: string): unknown => {
+    try {
+      return JSON.parse(query.get(name) ?? 'null');
+    } catch {
+      throw new Refusal(name === 'where' ? 'INVALID_FILTER' : 'INVALID_MESSAGE', `"${name}" must be JSON.`);
+    }
+  };
+  const format = query.get('format');
+  if (format === 'arrow')
+    throw new Refusal('INVALID_MESSAGE', 'An event stream is text. Arrow needs a WebSocket.');
+  const position = headers['last-event-id'] ?? query.get('position');
+  return parseWish(
+    { where: json('where'), history: json('history'), ordered: json('ordered'), format, position },
+    'objects',
+  );
+}
+
+async function serve(hub: Hub, route: Route, context: ExecutionContext, next: CallHandler): Promise<void> {
+  const { owner, settings } = route;
+  const [request, reply] = context.getArgs<[Request, Reply]>();
+  const origin = foreignOrigin(request.headers);
+  if (
+    origin !== undefined &&
+    ![origin, '*'].includes(reply.getHeader('access-control-allow-origin') as string)
+  ) {
+    const message = `${owner} refused a page from ${JSON.stringify(origin.slice(0, 200))}. If it is yours, allow it in enableCors().`;
+    hub.log('warn', 'origin', message);
+    throw new ForbiddenException('Forbidden origin');
+  }
+  const access = { topic: route.topic ?? request.params?.topic ?? '', credentials: undefined, request };
+  const takeOver = (): OutgoingHttpHeaders => (reply.hijack?.(), reply.getHeaders());
+  const stream = new EventStream(
+    hub,
+    owner,
+    access,
+    settings,
+    reply.raw ?? (reply as ServerResponse),
+    takeOver,
+  );
+  let answer: unknown;
+  try {
+    answer = await lastValueFrom<unknown, false>(next.handle(), { defaultValue: false });
+  } catch (thrown) {
+    stream.stop();
+    throw thrown;
+  }
+  try {
+    stream.start(answer, wishOf(request));
+  } catch (thrown) {
+    stream.stop(stream.refusalFor(thrown));
+  }
+  if (stream.refusal) throw httpError(stream.refusal);
+}
+
+function interceptorFor(route: Route): Type<NestInterceptor> {
+  class SseInterceptor implements NestInterceptor {
+    constructor(@Inject(ENGINE) private readonly engine: Engine) {}
+
+    async intercept(context: ExecutionContext, next: CallHandler): Promise<Observable<undefined>> {
+      await serve(Hub.of(this.engine), route, context, next);
+      return of(undefined);
+    }
+  }
+  return mixin(SseInterceptor);
+}
+
+/**
+ * A GET route that streams a topic as server-sent events. The method runs as any route's does, behind its guards, and
+ * gives the grant. Without a `topic`, the path's `:topic` names it.
+ */
+export function RingsideSse<T extends TopicRef = string>(
+  path: string,
+  topic?: T,
+  options?: ConnectionOptions,
+): RingsideSseDecorator<RowOf<T>> {
+  const call = `@RingsideSse(${JSON.stringify(path)})`;
+  const name = topic === undefined && /:topic\b/.test(path) ? undefined : topicName(topic, call);
+  if (typeof path !== 'string') throw new RingsideError('INVALID_OPTION', `${call}: the path comes first.`);
+  const settings = { ...DEFAULT_CONNECTION, ...parseOptions(call, options, CONNECTION_RULES) };
+  return (target, key, descriptor) => {
+    const owner = `${target.constructor.name}.${String(key)}`;
+    const parameters = Reflect.getMetadata('design:paramtypes', target, key) as unknown[] | undefined;
+    // A parameter that the method never sees. It tells Nest that the response is not its to send.
+    Res()(target, key, parameters?.length ?? descriptor.value?.length ?? 0);
+    UseInterceptors(interceptorFor({ owner, topic: name, settings }))(target, key, descriptor);
+    Get(path)(target, key, descriptor);
+  };
+}

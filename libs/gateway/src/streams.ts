@@ -1,0 +1,76 @@
+import { Inject, Injectable } from '@nestjs/common';
+import type { Engine } from '../../core/src/index.js';
+import { anything, parseOptions, topicName, type RowOf, type TopicRef } from '../../data/src/index.js';
+import { ENGINE } from '../../nest/src/tokens.js';
+import { EventIterator, type StreamEvent } from './event-iterator.js';
+import type { Access, Grant } from './grant.js';
+import { Hub } from './hub.js';
+import { parseWish } from './wish.js';
+
+/** The first four may come straight from a client, and `null` counts as left out. */
+export interface StreamOptions {
+  /** The object form of a filter, on granted columns. */
+  readonly where?: object | null;
+  readonly position?: string | null;
+  /** The most rows in a snapshot of an append-only topic. */
+  readonly history?: number | null;
+  /** Asks for `order` events if the topic is sorted by columns that are not granted. */
+  readonly ordered?: boolean | null;
+  /** Kept only to be shown to `revoke`. */
+  readonly credentials?: unknown;
+  readonly request?: unknown;
+}
+
+const RULES = {
+  where: anything,
+  position: anything,
+  history: anything,
+  ordered: anything,
+  credentials: anything,
+  request: anything,
+};
+
+/** Granted subscriptions for a GraphQL resolver, and revocation for every kind of client. List it in `providers`. */
+@Injectable()
+export class RingsideStreams {
+  readonly #hub: Hub;
+
+  constructor(@Inject(ENGINE) engine: unknown) {
+    this.#hub = Hub.of(engine as Engine);
+  }
+
+  /**
+   * A snapshot or a resume, then changes, for a `@Subscription` resolver to return. It never slows a writer. What it
+   * throws, at once or from `next()`, has a wire error's `code` and is safe to show to the client.
+   */
+  subscribe<T extends TopicRef>(
+    topic: T,
+    grant: Grant<RowOf<NoInfer<T>>> | false,
+    options?: StreamOptions,
+  ): AsyncIterableIterator<StreamEvent<RowOf<T>>> {
+    const owner = 'RingsideStreams.subscribe()';
+    const { credentials, request, ...fields } = parseOptions(owner, options, RULES);
+    const access: Access<unknown, unknown> = { topic: topicName(topic, owner), credentials, request };
+    const events = new EventIterator(this.#hub, owner, access);
+    try {
+      events.start(grant, parseWish(fields, 'events'));
+    } catch (thrown) {
+      events.stop();
+      throw events.refusalFor(thrown);
+    }
+    const iterator: AsyncIterableIterator<StreamEvent, undefined> = {
+      next: () => events.next(),
+      return: () => (events.leave(), events.next()),
+      throw: (error: Error) => (events.leave(), Promise.reject(error)),
+      [Symbol.asyncIterator]: () => iterator,
+    };
+    return iterator as AsyncIterableIterator<StreamEvent<RowOf<T>>>;
+  }
+
+  /** Ends the subscriptions that `matches` picks, of every gateway, SSE route and resolver, and gives their number. */
+  revoke<Credentials = unknown, Request = unknown>(
+    matches: (access: Access<Credentials, Request>) => boolean,
+  ): number {
+    return this.#hub.revoke(matches);
+  }
+}
