@@ -1,7 +1,7 @@
 import type { Untyped } from './api.js';
 import { compareTexts, type Compare } from './ordering.js';
 import type { RowSet } from './row-set.js';
-import { amend } from './sorted-list.js';
+import { amend, FEW, placeOf } from './sorted-list.js';
 import { sameRow } from './values.js';
 
 interface Entry {
@@ -17,6 +17,8 @@ export class KeyedRows implements RowSet {
   private readonly staged = new Map<string, Untyped | null>();
   private readonly compare: Compare<Entry>;
   private sorted: Entry[] = [];
+  /** The rows of `sorted`, if they are known. Copying this is many times faster than visiting each entry. */
+  private rows: Untyped[] | undefined;
   private nextRank = 0;
 
   /** Rows of the snapshot that are unchanged since `previous`, which has the same columns, stay the same objects. */
@@ -56,8 +58,13 @@ export class KeyedRows implements RowSet {
     if (order && !this.order) {
       this.sorted = order.flatMap((key) => this.entries.get(key) ?? []);
       for (const entry of this.sorted) entry.rank = this.nextRank++;
+      this.rows = undefined;
+    } else if (this.rows && removed.length + added.length <= FEW) {
+      for (const entry of removed) this.splice(entry, 1);
+      for (const entry of added) this.splice(entry, 0, entry);
     } else {
       this.sorted = amend(this.sorted, removed, added, this.compare);
+      this.rows = undefined;
     }
   }
 
@@ -66,6 +73,13 @@ export class KeyedRows implements RowSet {
   }
 
   read(): Untyped[] {
-    return this.sorted.slice(0, this.limit).map(({ row }) => row);
+    if (this.limit !== undefined) return this.sorted.slice(0, this.limit).map(({ row }) => row);
+    return (this.rows ??= this.sorted.map(({ row }) => row)).slice();
+  }
+
+  private splice(at: Entry, count: number, ...entries: Entry[]): void {
+    const place = placeOf(this.sorted, at, this.compare);
+    this.sorted.splice(place, count, ...entries);
+    this.rows?.splice(place, count, ...entries.map(({ row }) => row));
   }
 }

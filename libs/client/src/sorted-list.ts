@@ -1,9 +1,9 @@
 import type { Compare } from './ordering.js';
 
 /** Up to so many changes, a splice for each is cheaper than one copy of the list. */
-const FEW = 16;
+export const FEW = 16;
 
-function placeOf<T>(list: readonly T[], item: T, compare: Compare<T>, low = 0): number {
+export function placeOf<T>(list: readonly T[], item: T, compare: Compare<T>, low = 0): number {
   for (let high = list.length; low < high;) {
     const middle = (low + high) >>> 1;
     if (compare(list[middle], item) < 0) low = middle + 1;
