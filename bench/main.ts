@@ -18,6 +18,7 @@ const NAMES = [
   'idle',
   'aggregate',
   'views',
+  'sockets',
 ];
 
 const { values: flags, positionals } = parseArgs({

@@ -81,8 +81,10 @@ export class Shutdown {
     });
     const owes = (subscriber: Subscriber): boolean =>
       subscriber.inbox.cursors.some((cursor) => subscriber.owes(cursor, marks?.get(cursor.feed) ?? 0));
+    // Each is looked at every time, so that the patience for all of them runs out together.
     const done = (): boolean =>
-      marks !== undefined && !this.registry.list().some((each) => owes(each) && this.isWorthWaitingFor(each));
+      marks !== undefined &&
+      this.registry.list().filter((each) => owes(each) && this.isWorthWaitingFor(each)).length === 0;
     await this.until(done, limit);
     return marks;
   }

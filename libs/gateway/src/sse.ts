@@ -144,8 +144,9 @@ export function RingsideSse<T extends TopicRef = string>(
   options?: ConnectionOptions,
 ): RingsideSseDecorator<RowOf<T>> {
   const call = `@RingsideSse(${JSON.stringify(path)})`;
+  if (typeof path !== 'string')
+    throw new RingsideError('INVALID_OPTION', '@RingsideSse(path, topic): the path comes first.');
   const name = topic === undefined && /:topic\b/.test(path) ? undefined : topicName(topic, call);
-  if (typeof path !== 'string') throw new RingsideError('INVALID_OPTION', `${call}: the path comes first.`);
   const settings = { ...DEFAULT_CONNECTION, ...parseOptions(call, options, CONNECTION_RULES) };
   return (target, key, descriptor) => {
     const owner = `${target.constructor.name}.${String(key)}`;

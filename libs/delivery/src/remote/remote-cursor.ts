@@ -52,12 +52,12 @@ export class RemoteCursor {
     return this.skipped > 0 ? this.skippedFrom : this.cursor.point;
   }
 
-  /** The client has no room. */
+  /** The client can take no changes just now. */
   shed(): void {
     const { cursor } = this;
     if (this.conflates || !cursor.flowing) return;
-    if (this.skipped > 0 || cursor.behind > MAX_WAITING_ROWS || cursor.bytesBehind > MAX_WAITING_BYTES)
-      this.skip();
+    const most = Math.min(MAX_WAITING_ROWS, cursor.allowance / 2);
+    if (this.skipped > 0 || cursor.behind > most || cursor.bytesBehind > MAX_WAITING_BYTES) this.skip();
   }
 
   /** Goes back to the client's place, or as near as it can. Gives the number of rows that are lost. */

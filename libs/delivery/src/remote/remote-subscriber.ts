@@ -111,11 +111,11 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
 
   run(): void {
     if (this.ended) return;
-    if (!this.client.outlet.hasRoom()) {
-      this.place.shed();
-      this.overrun ||= this.snapshot !== undefined && this.place.skipped > 0;
-    } else if (this.state === 'paused') return;
-    else if (this.step()) this.wake();
+    const hasRoom = this.client.outlet.hasRoom();
+    if (!hasRoom || this.snapshot) this.place.shed();
+    this.overrun ||= this.snapshot !== undefined && this.place.skipped > 0;
+    if (!hasRoom || this.state === 'paused') return;
+    if (this.step()) this.wake();
     else if (this.ending && !this.waits) this.finish(this.ending);
     this.pace.spend();
   }
