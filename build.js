@@ -1,7 +1,17 @@
 // Installs what is missing, then builds what is out of date: node build.js [package] [demo] [bench]
-// It runs on a fresh clone, so it imports nothing but Node. It prints to stderr, which keeps `--json` output clean.
+// It runs on a fresh clone, so it imports nothing but Node until it has installed.
+// It prints to stderr, which keeps `--json` output clean.
 import { execFileSync, execSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 
 const TARGETS = {
@@ -25,7 +35,23 @@ function lastChange(folders) {
   return Math.max(...[...files, 'tsconfig.json', 'package.json'].map((file) => statSync(file).mtimeMs));
 }
 
-function build(project, sources) {
+async function bundlePage(outdir) {
+  const esbuild = await import('esbuild');
+  await esbuild.build({
+    entryPoints: ['apps/demo/page/main.ts', 'apps/demo/page/board.css'],
+    // This one has no `paths`, so the client comes from the built package, as a user's does.
+    tsconfig: 'apps/demo/tsconfig.json',
+    outdir,
+    bundle: true,
+    format: 'esm',
+    minify: true,
+    sourcemap: true,
+  });
+  cpSync('apps/demo/public', outdir, { recursive: true });
+  cpSync('node_modules/vega-datasets/data/us-10m.json', join(outdir, 'us-10m.json'));
+}
+
+async function build(project, sources) {
   const stamp = join('dist', `.${project}-built`);
   const output = join('dist', project);
   if (existsSync(stamp) && existsSync(output) && statSync(stamp).mtimeMs > lastChange(sources)) return;
@@ -35,6 +61,7 @@ function build(project, sources) {
   mkdirSync(output, { recursive: true });
   execFileSync(process.execPath, ['node_modules/@nestjs/cli/bin/nest.js', 'build', project], { stdio });
   if (project === 'cjs') writeFileSync(join(output, 'package.json'), '{ "type": "commonjs" }\n');
+  if (project === 'demo') await bundlePage(join(output, 'public'));
   writeFileSync(stamp, '');
 }
 
@@ -42,5 +69,5 @@ process.chdir(import.meta.dirname);
 install();
 for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(TARGETS)) {
   if (!(name in TARGETS)) throw new Error(`No target "${name}". Use ${Object.keys(TARGETS).join(', ')}.`);
-  for (const project of TARGETS[name].projects) build(project, TARGETS[name].sources);
+  for (const project of TARGETS[name].projects) await build(project, TARGETS[name].sources);
 }

@@ -35,6 +35,10 @@ export default tseslint.config(
     rules: { '@typescript-eslint/explicit-module-boundary-types': 'error' },
   },
   {
+    files: ['apps/demo/page/**/*.ts'],
+    languageOptions: { parserOptions: { project: './apps/demo/page/tsconfig.json' } },
+  },
+  {
     files: ['test/**/*.ts', '**/*.spec.ts'],
     extends: [tseslint.configs.disableTypeChecked],
     rules: { '@typescript-eslint/explicit-module-boundary-types': 'off' },

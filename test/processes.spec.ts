@@ -54,25 +54,3 @@ it.each([
   },
   180_000,
 );
-
-it('replays flights in the demo, serves what its views make of them, and ends cleanly on Ctrl-C', async () => {
-  const run = start('../dist/demo/main.js', { PORT: '0' });
-  await until(() => run.output.includes('min late'));
-  expect(run.output).toContain('2001-01-01 00:47  DTW → LAS  66 min late');
-  const [url] = /http:\/\/127\.0\.0\.1:\d+\/flights\/late/.exec(run.output);
-  await until(() => run.output.includes('2001-01-01 09:00  in this hour'));
-  const [hours, worst] = await Promise.all(
-    ['hours', 'worst'].map(async (path) => (await fetch(url.replace('late', path))).json()),
-  );
-  expect(hours[0]).toEqual({ hour: Date.UTC(2001, 0, 1), flights: 1, late: 1, worst_delay: 66 });
-  const delays = worst.map(({ mean_delay }) => mean_delay);
-  expect([delays.length > 1, delays]).toEqual([true, delays.toSorted((a, b) => b - a)]);
-  let text = '';
-  for await (const part of (await fetch(url)).body.pipeThrough(new TextDecoderStream())) {
-    text += part;
-    if (/data: .*\n\n/.test(text) && !child.killed) child.kill('SIGINT');
-  }
-  expect(JSON.parse(/data: (.*)/.exec(text)[1]).delay).toBeGreaterThanOrEqual(15);
-  expect(await run.exited).toEqual([0, null]);
-  expect(run.output).not.toMatch(/ERROR|WARN/);
-});

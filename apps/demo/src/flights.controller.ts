@@ -1,9 +1,7 @@
-import { Controller, Get, Logger, Sse, type MessageEvent } from '@nestjs/common';
+import { Controller, Get, Logger } from '@nestjs/common';
 import { OnChange, SubscriptionService, type Change, type RowOf } from 'nestjs-ringside';
-import { map, type Observable } from 'rxjs';
+import { RingsideSse, type Grant } from 'nestjs-ringside/gateway';
 import { hours, lateFlights, worstAirports } from './views.js';
-
-const toMinute = (time: number): string => new Date(time).toISOString().slice(0, 16).replace('T', ' ');
 
 @Controller('flights')
 export class FlightsController {
@@ -11,21 +9,14 @@ export class FlightsController {
 
   constructor(private readonly subscriptions: SubscriptionService) {}
 
-  @OnChange(lateFlights)
-  printFlight({ row }: Change<RowOf<typeof lateFlights>>): void {
-    this.logger.log(`${toMinute(row.departure)}  ${row.origin} → ${row.destination}  ${row.delay} min late`);
+  @OnChange(lateFlights, { where: 'delay >= $1', params: [5 * 60] })
+  onVeryLate({ row }: Change<RowOf<typeof lateFlights>>): void {
+    this.logger.log(`${row.origin} → ${row.destination} is ${row.delay} min late`);
   }
 
-  @OnChange(hours, { events: ['insert'] })
-  printHour({ row }: Change<RowOf<typeof hours>>): void {
-    this.logger.log(`${toMinute(row.hour)}  in this hour, ${row.late} of ${row.flights} flights were late`);
-  }
-
-  @Sse('late')
-  late(): Observable<MessageEvent> {
-    return this.subscriptions
-      .observe(lateFlights)
-      .pipe(map(({ row, position }) => ({ id: position, data: row })));
+  @RingsideSse('late', lateFlights)
+  late(): Grant<RowOf<typeof lateFlights>> {
+    return {};
   }
 
   @Get('worst')

@@ -1,31 +1,46 @@
-import { readFile } from 'node:fs/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setInterval } from 'node:timers/promises';
 import type { WorkerModule } from 'nestjs-ringside/worker';
-import type { flights, ReplayOptions } from './flights.js';
+import { readAirports, readFlights } from './data-files.js';
+import { FIRST_SPEED, RECENT_HOURS } from './settings.js';
+import { airports, flights, replay } from './sources.js';
+import { Timetable } from './timetable.js';
 
-interface FlightRecord {
-  /** Local time at the airport, as `2001/01/31 18:05`. */
-  readonly date: string;
-  readonly origin: string;
-  readonly destination: string;
-  readonly delay: number;
-  readonly distance: number;
+export interface ReplayFiles {
+  readonly flights: string;
+  readonly airports: string;
 }
 
-/** Nights are quiet, and nobody wants to watch them pass. */
-const MAX_PAUSE = 500;
+export interface SpeedMessage {
+  readonly speed: number;
+}
 
-const replay: WorkerModule<typeof flights, ReplayOptions> = async (source, { data, signal }) => {
-  const records = JSON.parse(await readFile(data.file, 'utf8')) as FlightRecord[];
-  let previous: number | undefined;
-  for (const { date, ...flight } of records) {
-    const departure = Date.parse(`${date.replaceAll('/', '-').replace(' ', 'T')}Z`);
-    await sleep(Math.min(MAX_PAUSE, Math.max(0, departure - (previous ?? departure)) / data.speed), null, {
-      signal,
+const TICK_MS = 50;
+const HOUR = 3_600_000;
+
+const run: WorkerModule<[typeof flights, typeof airports, typeof replay], ReplayFiles> = async (
+  [, airportSource],
+  { data, signal, transaction, onMessage },
+) => {
+  let speed = FIRST_SPEED;
+  onMessage((message) => ({ speed } = message as SpeedMessage));
+
+  await airportSource.push(await readAirports(data.airports));
+  const timetable = new Timetable(await readFlights(data.flights));
+  // A head start fills the board at the first tick, and skips the quiet night that follows.
+  let clock = timetable.start + (RECENT_HOURS + 6) * HOUR;
+
+  for await (const step of setInterval(TICK_MS, TICK_MS, { signal })) {
+    clock += step * speed;
+    const due = timetable.takeUntil(clock);
+    const pushed_at = process.hrtime.bigint();
+    const rows = due.map((flight) => ({ ...flight, pushed_at }));
+    await transaction((tx) => {
+      tx.push(flights, rows);
+      // Old hours must expire at night too, when no flight moves the watermark.
+      tx.advanceWatermark(flights, clock);
+      tx.push(replay, { id: 1, clock, speed });
     });
-    await source.push({ departure, ...flight });
-    previous = departure;
   }
 };
 
-export default replay;
+export default run;
