@@ -31,7 +31,8 @@ describe.each([
   beforeAll(async () => {
     app = join(folder, `${type}-${nest}`);
     await mkdir(app);
-    await cp(join(root, 'test/consumer'), join(app, 'src'), { recursive: true });
+    const filter = (file) => !file.endsWith('gateway.ts');
+    await cp(join(root, 'test/consumer'), join(app, 'src'), { recursive: true, filter });
     await writeFile(join(app, 'package.json'), JSON.stringify({ private: true, type }));
     const compilerOptions = {
       target: 'es2022',
@@ -89,6 +90,28 @@ describe.each([
       );
     },
   );
+
+  it('loads its gateway with no socket package, and then serves clients on each platform', async () => {
+    const load = type === 'module' ? 'import' : 'require';
+    await run(
+      process.execPath,
+      ['-e', `${load}('nestjs-ringside/gateway'); ${load}('nestjs-ringside/client')`],
+      app,
+    );
+    const packages = ['websockets', 'platform-ws', 'platform-socket.io', 'platform-fastify'].map(
+      (name) => `@nestjs/${name}@${nest}`,
+    );
+    await run(
+      'npm',
+      ['install', '--prefer-offline', '--ignore-scripts', ...packages, 'socket.io-client'],
+      app,
+    );
+    await cp(join(root, 'test/consumer/gateway.ts'), join(app, 'src/gateway.ts'));
+    await run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc')], app);
+    const { stdout, stderr } = await run(process.execPath, ['dist/gateway.js'], app);
+    const results = [[{ total: '1.00' }], 'UNKNOWN_TOPIC', '2.00', '1.00'];
+    expect([stdout, stderr]).toEqual([`${JSON.stringify([results, results])}\n`, '']);
+  }, 300_000);
 
   it('says so when its own worker file has been lost to a bundler', async () => {
     await rm(

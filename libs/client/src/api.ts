@@ -100,6 +100,8 @@ export interface StreamOptions<Row = Untyped> {
   /** An earlier stream's `position`. If the server no longer holds it, `reset` and a snapshot come instead. */
   readonly position?: string;
   readonly format?: 'objects' | 'arrow';
+  /** Hears of the error that ends it. Default: `console.error`. */
+  readonly onError?: (error: ClientError) => void;
 }
 
 export interface StreamChange<Row = Untyped> {

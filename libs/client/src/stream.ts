@@ -26,12 +26,13 @@ export function openStream(
   options: StreamOptions = {},
 ): Stream {
   demand(typeof listener === 'function', 'stream() takes a topic, a listener, and then options.');
-  checkNames('stream()', options, ['where', 'history', 'position', 'format']);
-  const { history, format = 'objects' } = options;
+  checkNames('stream()', options, ['where', 'history', 'position', 'format', 'onError']);
+  const { history, format = 'objects', onError = console.error } = options;
   let { position } = options;
   checkCount('history', history);
   demand(format === 'objects' || format === 'arrow', "`format` is 'objects' or 'arrow'.");
   demand(position === undefined || typeof position === 'string', "`position` is an earlier stream's.");
+  demand(typeof onError === 'function', '`onError` is a function.');
   const where = wireWhere(options.where);
 
   let state: SubscriptionState = 'connecting';
@@ -78,6 +79,7 @@ export function openStream(
     interrupt(next, reason) {
       state = next;
       error = reason;
+      if (reason) tell(() => onError(reason));
     },
   };
   connection.add(subscription);
