@@ -73,7 +73,7 @@ async function runSuite(name: string, runs: number): Promise<object> {
     for (const [each, { value, ...others }] of Object.entries(results)) {
       const figure = `${format(value.median)} ${unit} (${format(value.min)} to ${format(value.max)})`;
       const rest = Object.entries(others).map(([other, { median }]) => `${other} ${format(median)}`);
-      console.log(`  ${each.padEnd(30)}${figure.padEnd(38)}${rest.join(', ')}`);
+      console.log(`  ${each.padEnd(30)}${figure.padEnd(37)} ${rest.join(', ')}`);
     }
     for (const { label, measured, atLeast, atMost, met } of verdicts) {
       const target = atLeast === undefined ? `≤ ${atMost}` : `≥ ${atLeast}`;

@@ -215,6 +215,8 @@ describe.each(PLATFORMS)('a client on %s', (platform) => {
       'LIMIT_EXCEEDED',
     ]);
     expect(failing[0].error).toBeInstanceOf(RingsideError);
+    const error = await new Promise((onError) => client.stream('nothing', () => {}, { onError }));
+    expect(error).toMatchObject({ code: 'UNKNOWN_TOPIC' });
     await server.push(items, item(1));
     await until(() => good.rows.length === 1 && server.registry.size === 1);
   });

@@ -61,7 +61,7 @@ class Routes {
   }
 
   @Header('x-app', 'yes')
-  @RingsideSse('topics/:topic', undefined, { heartbeat: 50 })
+  @RingsideSse('topics/:topic', undefined, { heartbeat: 50, history: 3 })
   any(@Param('topic') topic) {
     if (topic === 'odd') throw new BadRequestException('odd');
     return topic === 'big' ? undefined : topic !== 'orders' && {};
@@ -152,6 +152,8 @@ describe.each([
     const { source, open } = await start();
     await source(lines).push(longLines(10));
     const stream = await (await open('topics/lines?history=2&where={"n":{"lt":5}}&other=1')).ready();
+    for (const query of ['', '?history=5'])
+      expect((await (await open(`topics/lines${query}`)).ready()).size).toBe(3);
     await until(() => stream.comments >= 2);
     expect([stream.rows.map(({ n }) => n), stream.response.headers['x-app']]).toEqual([[3, 4], 'yes']);
   });

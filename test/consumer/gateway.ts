@@ -14,7 +14,7 @@ import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { IoAdapter } from '@nestjs/platform-socket.io';
 import { WsAdapter } from '@nestjs/platform-ws';
 import { WebSocketGateway } from '@nestjs/websockets';
-import { Ringside, RingsideModule, SubscriptionService } from 'nestjs-ringside';
+import { Ringside, RingsideModule, SubscriptionService, type RowOf } from 'nestjs-ringside';
 import { connect, type Live } from 'nestjs-ringside/client';
 import { RingsideGateway, RingsideSse, type GatewayAccess, type Grant } from 'nestjs-ringside/gateway';
 import { io } from 'socket.io-client';
@@ -44,7 +44,7 @@ class Routes {
 
   @RingsideSse('typed', orders)
   async typed() {
-    return Math.random() > 1 && { where: { id: { gt: 1 } }, columns: ['id' as const] };
+    return Math.random() > 1 && { where: (row: RowOf<typeof orders>) => row.id > 1, columns: ['id'] };
   }
 
   // @ts-expect-error it must give a grant

@@ -29,8 +29,6 @@ const files: ReplayFiles = {
           data: files,
         }),
       ],
-      // An append-only topic's snapshot is its log, and /flights/late starts with one.
-      topics: { late_flights: { capacity: 500 } },
     }),
   ],
   controllers: [FlightsController, ReplayController],

@@ -14,8 +14,8 @@ export class FlightsController {
     this.logger.log(`${row.origin} → ${row.destination} is ${row.delay} min late`);
   }
 
-  @RingsideSse('late', lateFlights)
-  late(): Grant<RowOf<typeof lateFlights>> {
+  @RingsideSse('late', lateFlights, { history: 20 })
+  late(): Grant {
     return {};
   }
 

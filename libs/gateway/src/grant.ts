@@ -12,13 +12,16 @@ import {
   type Rule,
 } from '../../data/src/index.js';
 
+/** As a method's type, it also takes a function whose parameter is one topic's row. */
+type Predicate = { test(row: Record<string, unknown>): boolean }['test'];
+
 /** What one client may see of one topic. `{}` is all of it. */
-export interface Grant<Row = Record<string, unknown>> {
-  /** The rows. A client's own filter can only narrow them. */
-  readonly where?: Where<Row>;
+export interface Grant {
+  /** The rows, as any filter. A client's own filter can only narrow them. */
+  readonly where?: Exclude<Where, Predicate> | Predicate;
   readonly params?: readonly unknown[];
   /** The columns, in this order. Default: all. */
-  readonly columns?: readonly (keyof Row & string)[];
+  readonly columns?: readonly string[];
   /** Epoch milliseconds, a Date or an ISO string. The subscription ends then, and the client asks again. */
   readonly expiresAt?: number | Date | string;
 }

@@ -14,7 +14,7 @@ import {
 } from '@nestjs/common';
 import { lastValueFrom, of, type Observable } from 'rxjs';
 import type { Engine } from '../../core/src/index.js';
-import { parseOptions, RingsideError, topicName, type RowOf, type TopicRef } from '../../data/src/index.js';
+import { integer, parseOptions, RingsideError, topicName, type TopicRef } from '../../data/src/index.js';
 import { ENGINE } from '../../nest/src/tokens.js';
 import { EventStream } from './event-stream.js';
 import type { Grant } from './grant.js';
@@ -29,12 +29,15 @@ import {
 } from './settings.js';
 import { parseWish, type Wish } from './wish.js';
 
-type Answer<Row> = Grant<Row> | false;
+export interface RingsideSseOptions extends ConnectionOptions {
+  /** The most rows in a snapshot of an append-only topic. A client can ask for fewer. Default: all that its log holds. */
+  readonly history?: number;
+}
 
-/** The method must give a grant for the topic's rows, or `false`. */
-export type RingsideSseDecorator<Row> = <
-  Method extends (...args: never[]) => Answer<Row> | PromiseLike<Answer<Row>>,
->(
+type Granting = (...args: never[]) => Grant | false | PromiseLike<Grant | false>;
+
+/** The method must give a grant or `false`. */
+export type RingsideSseDecorator = <Method extends Granting>(
   target: object,
   key: string | symbol,
   descriptor: TypedPropertyDescriptor<Method>,
@@ -50,7 +53,7 @@ type Reply = Pick<ServerResponse, 'getHeader' | 'getHeaders'> & {
 interface Route {
   readonly owner: string;
   readonly topic: string | undefined;
-  readonly settings: ConnectionSettings;
+  readonly settings: ConnectionSettings & { readonly history?: number };
 }
 
 const STATUSES: Partial<Record<Refusal['code'], number>> = {
@@ -115,7 +118,9 @@ async function serve(hub: Hub, route: Route, context: ExecutionContext, next: Ca
     throw thrown;
   }
   try {
-    stream.start(answer, wishOf(request));
+    const wish = wishOf(request);
+    const history = Math.min(wish.history ?? Infinity, settings.history ?? Infinity);
+    stream.start(answer, history < Infinity ? { ...wish, history } : wish);
   } catch (thrown) {
     stream.stop(stream.refusalFor(thrown));
   }
@@ -138,16 +143,19 @@ function interceptorFor(route: Route): Type<NestInterceptor> {
  * A GET route that streams a topic as server-sent events. The method runs as any route's does, behind its guards, and
  * gives the grant. Without a `topic`, the path's `:topic` names it.
  */
-export function RingsideSse<T extends TopicRef = string>(
+export function RingsideSse(
   path: string,
-  topic?: T,
-  options?: ConnectionOptions,
-): RingsideSseDecorator<RowOf<T>> {
+  topic?: TopicRef,
+  options?: RingsideSseOptions,
+): RingsideSseDecorator {
   const call = `@RingsideSse(${JSON.stringify(path)})`;
   if (typeof path !== 'string')
     throw new RingsideError('INVALID_OPTION', '@RingsideSse(path, topic): the path comes first.');
   const name = topic === undefined && /:topic\b/.test(path) ? undefined : topicName(topic, call);
-  const settings = { ...DEFAULT_CONNECTION, ...parseOptions(call, options, CONNECTION_RULES) };
+  const settings = {
+    ...DEFAULT_CONNECTION,
+    ...parseOptions(call, options, { ...CONNECTION_RULES, history: integer(0) }),
+  };
   return (target, key, descriptor) => {
     const owner = `${target.constructor.name}.${String(key)}`;
     const parameters = Reflect.getMetadata('design:paramtypes', target, key) as unknown[] | undefined;

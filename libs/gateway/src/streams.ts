@@ -45,7 +45,7 @@ export class RingsideStreams {
    */
   subscribe<T extends TopicRef>(
     topic: T,
-    grant: Grant<RowOf<NoInfer<T>>> | false,
+    grant: Grant | false,
     options?: StreamOptions,
   ): AsyncIterableIterator<StreamEvent<RowOf<T>>> {
     const owner = 'RingsideStreams.subscribe()';
