@@ -27,7 +27,7 @@ function distinct(_name: string, value: unknown): unknown {
   }
   if (typeof value === 'object')
     return ArrayBuffer.isView(value) ? `bytes ${(value as Uint8Array).join()}` : value;
-  return `${typeof value} ${Object.is(value, -0) ? '-0' : String(value)}`;
+  return `${typeof value} ${Object.is(value, -0) ? '-0' : (value as string)}`;
 }
 
 function grantedColumns(
