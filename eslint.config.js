@@ -14,6 +14,7 @@ const LAYERS = {
   core: ['ring', 'data', 'sql', 'views', 'delivery', 'threads'],
   nest: ['core'],
   client: ['data'],
+  connectors: ['data', 'core', 'client'],
   gateway: ['data', 'core', 'nest', 'client'],
 };
 
@@ -67,7 +68,7 @@ export default tseslint.config(
       ],
     },
   },
-  forbid(['libs/{ring,sql,views,threads,core}/**'], NO_NEST),
+  forbid(['libs/{ring,sql,views,threads,core,connectors}/**'], NO_NEST),
   forbid(['libs/{data,client}/**'], NO_NEST, { group: ['node:*'], message: 'It must run in a browser.' }),
   forbid(['libs/delivery/**'], NO_NEST, {
     group: ['node:worker_threads'],

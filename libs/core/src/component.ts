@@ -12,6 +12,8 @@ const NEXT: Record<ComponentState, readonly ComponentState[]> = {
 export class Lifecycle {
   state: ComponentState = 'starting';
   error: Error | undefined;
+  /** It may be called within a write. */
+  onMove: (() => void) | undefined = undefined;
 
   get ended(): boolean {
     return NEXT[this.state].length === 0;
@@ -20,19 +22,29 @@ export class Lifecycle {
   /** Answers whether it moved. */
   moveTo(state: ComponentState): boolean {
     const allowed = NEXT[this.state].includes(state);
-    if (allowed) this.state = state;
-    return allowed;
+    if (!allowed) return false;
+    this.state = state;
+    this.onMove?.();
+    return true;
   }
 
   fail(error: Error): boolean {
-    const moved = this.moveTo('error');
-    if (moved) this.error = error;
-    return moved;
+    if (!this.ended) this.error = error;
+    return this.moveTo('error');
+  }
+
+  /** Begins again, after its end. */
+  restart(): void {
+    this.state = 'starting';
+    this.error = undefined;
+    this.onMove?.();
   }
 }
 
 /** The state of a component that stands on these: the worst of theirs, and stopped only once all have stopped. */
-export function combine(parts: readonly Lifecycle[]): Pick<Lifecycle, 'state' | 'error'> {
+export function combine(
+  parts: readonly Pick<Lifecycle, 'state' | 'error'>[],
+): Pick<Lifecycle, 'state' | 'error'> {
   for (const state of ['error', 'starting', 'running', 'stopping'] as const) {
     const part = parts.find((lifecycle) => lifecycle.state === state);
     if (part) return { state, error: part.error };

@@ -1,16 +1,17 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { RingsideError, topicName, type Row } from '../../data/src/index.js';
+import { RingsideError, type Row } from '../../data/src/index.js';
 import { Registry, Scheduler, type Item, type Logger, type Subscriber } from '../../delivery/src/index.js';
 import { loadParser } from '../../sql/src/index.js';
 import { Dispatcher } from '../../threads/src/index.js';
 import { Catalog } from './catalog.js';
 import { Lifecycle } from './component.js';
-import { sourcesOf, type AnyConnector } from './connectors/connector.js';
-import { LocalRunner } from './connectors/local-runner.js';
-import type { Runner } from './connectors/runner.js';
-import { WorkerRunner } from './connectors/worker-runner.js';
-import { StandIn, type Harness } from './harness.js';
-import { DEFINITION_RULES, type Feature, type Root } from './module-options.js';
+import { Assembler } from './components/assembler.js';
+import { Control } from './components/control.js';
+import { ComponentEvents } from './components/events.js';
+import { Feeders } from './connectors/feeders.js';
+import type { Harness } from './harness.js';
+import type { Feature, Root } from './module-options.js';
+import type { ReactionEntry } from './reactions/reaction-entry.js';
 import { DEFAULT_SETTINGS } from './settings.js';
 import { markOf, whenPassed } from './settling.js';
 import { Shutdown } from './shutdown.js';
@@ -37,12 +38,15 @@ export class Engine {
   readonly subscriptions: Subscriptions;
   readonly dispatcher: Dispatcher;
   readonly views: Deployer;
+  readonly events: ComponentEvents;
+  readonly assembler: Assembler;
+  readonly control: Control;
   private readonly declarations: Declarations;
   private readonly executor: Executor;
   private readonly scheduler: Scheduler;
   private readonly sequencer: LocalSequencer;
   private readonly shutdown: Shutdown;
-  private readonly runners: Runner[] = [];
+  private readonly feeders: Feeders;
   private readonly unprepared: Feature[] = [];
   private readonly endedHandlers: { name: string; error: Error }[] = [];
   private stopping?: Promise<void>;
@@ -71,24 +75,21 @@ export class Engine {
         onDeath,
       ),
     ));
-    const connectorOf = (topic: string): string | undefined =>
-      this.runners.find(
-        ({ sources, inputs, lifecycle }) =>
-          !lifecycle.ended && [...sources, ...inputs].some(({ name }) => name === topic),
-      )?.name;
-    const builder = new Builder({
-      root,
-      catalog,
-      scheduler,
-      sequencer,
-      logger,
-      registry,
-      deployer,
-      connectorOf,
-    });
+    const events = (this.events = new ComponentEvents(scheduler));
+    const subscriptions = (this.subscriptions = new Subscriptions(catalog, registry, scheduler));
+    const shared = { catalog, scheduler, sequencer, logger, registry, events, app: this.lifecycle };
+    const feeders = (this.feeders = new Feeders(
+      { ...shared, dispatcher, dispatcherSettings: root.dispatcher },
+      harness,
+    ));
+    const assembler = (this.assembler = new Assembler(root, feeders, { ...shared, subscriptions }));
+    const userOf = (topic: string): string | undefined =>
+      feeders.userOf(topic) ?? assembler.reactionTo(topic);
+    const builder = new Builder({ ...shared, root, deployer, feeders, userOf });
+    this.control = new Control({ ...shared, builder, deployer, assembler, grace: root.shutdownTimeout / 2 });
+    this.lifecycle.onMove = () => catalog.sources.forEach((source) => source.changed());
     this.declarations = new Declarations(catalog, builder);
     this.executor = new Executor(catalog, builder, deployer);
-    this.subscriptions = new Subscriptions(catalog, registry, scheduler);
     this.shutdown = new Shutdown(root.shutdownTimeout, catalog, registry, deployer);
     this.add(root);
   }
@@ -106,18 +107,20 @@ export class Engine {
 
   /** Resolves the schemas and connectors of the modules added so far, and starts their views. What is wrong with them is thrown here. */
   async prepare(): Promise<void> {
-    const features = this.unprepared.splice(0);
-    for (const feature of features) await this.describe(feature);
-    this.declarations.finish();
-    for (const feature of features) {
+    const { assembler, declarations } = this;
+    const modules = this.unprepared.splice(0).map((feature) => assembler.partsOf(feature));
+    for (const parts of modules) declarations.addSources(await assembler.describe(parts), parts.feature);
+    declarations.finish();
+    for (const parts of modules) {
+      const { feature } = parts;
       for (const name of feature.topics.keys()) {
         this.catalog.find(name, `${feature.owner}, option "topics"`);
         if (feature === this.root || this.declarations.lists(feature, name)) continue;
         const message = `${feature.owner}: option "topics" names "${name}", which is not among its own topics.`;
         throw new RingsideError('INVALID_OPTION', message, { option: 'topics' });
       }
-      for (const connector of feature.connectors)
-        this.runners.push(this.createRunner(connector, feature.owner));
+      assembler.addFeeders(parts);
+      assembler.addReactions(parts);
     }
     await this.views.deploy();
   }
@@ -134,17 +137,22 @@ export class Engine {
     for (const entry of this.catalog.all) entry.release();
   }
 
-  /** Starts the connectors that have been prepared. */
+  /** Starts the reactions, bootstrap providers and connectors that have been prepared. */
   start(): void {
     this.lifecycle.moveTo('running');
-    if (this.lifecycle.state === 'running') for (const runner of this.runners) runner.start();
+    if (this.lifecycle.state !== 'running') return;
+    for (const { supervisor } of this.reactions) supervisor.begin();
+    this.feeders.begin();
   }
 
   /** Closing, step 1: stops the connectors and delivers what they wrote. */
   stop(): Promise<void> {
     this.lifecycle.moveTo('stopping');
     this.registry.hurry();
-    return (this.stopping ??= this.shutdown.stopConnectors(this.runners).then(() => this.shutdown.drain()));
+    for (const { supervisor } of this.reactions) supervisor.retire();
+    return (this.stopping ??= this.shutdown
+      .stopConnectors(this.feeders.retire())
+      .then(() => this.shutdown.drain()));
   }
 
   /** Step 2: completes channels and Observables. */
@@ -162,8 +170,10 @@ export class Engine {
     const closing = this.views.close();
     this.handlersBound();
     this.registry.close();
+    await Promise.all(this.reactions.map((reaction) => reaction.stop(this.root.shutdownTimeout / 10, true)));
     this.lifecycle.moveTo('stopped');
     await closing;
+    await this.events.close();
   }
 
   async settled(): Promise<void> {
@@ -194,20 +204,13 @@ export class Engine {
   }
 
   send(source: unknown, message: unknown): void {
-    const entry = this.catalog.findSource(source, 'send()');
-    const runners = this.runners.filter((runner) => runner.sources.includes(entry));
-    const live = runners.filter((runner) => !runner.lifecycle.ended);
-    if (live.length === 0) {
-      const { name } = entry.topic;
-      throw new RingsideError('NOT_CONNECTED', `send(): source "${name}" has no running connector.`, {
-        source: name,
-      });
-    }
-    for (const runner of live) runner.send(message);
+    this.feeders.send(this.catalog.findSource(source, 'send()'), message);
   }
 
   status(): RingsideStatus {
-    return statusOf(this.lifecycle, this.catalog, this.runners, [...this.endedHandlers]);
+    return statusOf(this.lifecycle, this.catalog, this.feeders.connectors, this.reactions, [
+      ...this.endedHandlers,
+    ]);
   }
 
   metrics(): RingsideMetrics {
@@ -216,40 +219,7 @@ export class Engine {
     return { dispatcher: dispatcher.metrics(), topics: catalog.all.map(topicMetrics), views };
   }
 
-  private async describe(feature: Feature): Promise<void> {
-    for (const connector of feature.connectors) {
-      if (!('describe' in connector)) continue;
-      const definitions = DEFINITION_RULES.sources(await connector.describe?.(), (reason) => {
-        throw new RingsideError(
-          'INVALID_DEFINITION',
-          `${feature.owner}: what a connector's describe() gives ${reason}`,
-        );
-      });
-      this.declarations.addSources(definitions, feature);
-    }
-  }
-
-  private createRunner(connector: AnyConnector, owner: string): Runner {
-    const references = sourcesOf(connector);
-    const names = references.map((source) => topicName(source, `${owner}, a connector`));
-    const name = connector.name ?? names.join(', ');
-    if (names.length === 0 || new Set(names).size < names.length) {
-      throw new RingsideError(
-        'INVALID_OPTION',
-        `${owner}: connector "${name}" must list one source or more, each once.`,
-      );
-    }
-    const sources = references.map((source) =>
-      this.catalog.findSource(source, `${owner}, connector "${name}"`),
-    );
-    const { logger, catalog, sequencer, dispatcher } = this;
-    if (this.harness) {
-      const standIn = new StandIn(name, sources, logger);
-      this.harness.standIns.push(standIn);
-      return standIn;
-    }
-    if ('run' in connector) return new LocalRunner(name, sources, logger, connector, this.scheduler);
-    const services = { logger, catalog, sequencer, dispatcher, dispatcherSettings: this.root.dispatcher };
-    return new WorkerRunner(name, sources, connector, services);
+  private get reactions(): ReactionEntry[] {
+    return [...this.assembler.reactions.values()];
   }
 }

@@ -8,6 +8,8 @@ import {
 } from '../../data/src/index.js';
 import { Topic, type Logger, type Scheduler } from '../../delivery/src/index.js';
 import { mostEager, type WaitStrategy } from '../../threads/src/index.js';
+import type { Lifecycle } from './component.js';
+import type { ComponentEvents } from './components/events.js';
 import { Publisher } from './publisher.js';
 import type { ResolvedSettings } from './settings.js';
 import type { StartupHold } from './startup-hold.js';
@@ -16,6 +18,8 @@ import type { StartupHold } from './startup-hold.js';
 export interface Surroundings {
   readonly scheduler: Scheduler;
   readonly logger: Logger;
+  readonly events: ComponentEvents;
+  readonly app: Lifecycle;
 }
 
 /** One topic, with all that the app's thread keeps for it. */

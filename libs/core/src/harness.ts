@@ -16,15 +16,15 @@ interface Timer {
 /** Stands in for a connector, and keeps the messages that the app sends it. */
 export class StandIn extends Runner {
   readonly messages: unknown[] = [];
-  private end?: () => void;
+  private finish?: () => void;
 
   protected run(): Promise<void> {
     this.lifecycle.moveTo('running');
-    return new Promise((resolve) => (this.end = resolve));
+    return new Promise((resolve) => (this.finish = resolve));
   }
 
   protected abort(): void {
-    this.end?.();
+    this.finish?.();
   }
 
   protected kill(finished: Promise<void>): Promise<void> {
@@ -41,7 +41,7 @@ export class StandIn extends Runner {
 /** What makes an engine one for a user's tests: a clock that stands still, and a memory for failures. */
 export class Harness implements Clock {
   readonly manual = true;
-  readonly standIns: StandIn[] = [];
+  private readonly standIns: StandIn[] = [];
   private time = Date.now();
   private readonly timers = new Set<Timer>();
   private failures: Error[] = [];
@@ -69,6 +69,11 @@ export class Harness implements Clock {
     if (failureCount === 1) throw failures[0];
     if (failureCount > 1)
       throw new AggregateError(failures, `${failureCount} calls failed. The first: ${failures[0].message}`);
+  }
+
+  standIn(standIn: StandIn): StandIn {
+    this.standIns.push(standIn);
+    return standIn;
   }
 
   messagesTo(source: SourceEntry): unknown[] {

@@ -18,6 +18,7 @@ export {
   type SourceRef,
   type TopicDefinition,
   type TopicRef,
+  type ViewDefinition,
 } from '../../data/src/index.js';
 export {
   Audience,
@@ -46,6 +47,9 @@ export {
 } from '../../delivery/src/index.js';
 export { bothFilters, sourceNamesIn, type Filter } from '../../sql/src/index.js';
 export type { DispatcherMetrics } from '../../threads/src/index.js';
+export type * from './components/api.js';
+export type { ComponentEvent, ComponentKind } from './components/events.js';
+export type { AnyReaction, Reaction } from './reactions/reaction.js';
 export { Engine } from './engine.js';
 export { Harness } from './harness.js';
 export * from './module-options.js';
@@ -54,6 +58,7 @@ export type { TopicSettings } from './settings.js';
 export type { ComponentState } from './component.js';
 export type {
   ConnectorStatus,
+  ReactionStatus,
   RingsideMetrics,
   RingsideStatus,
   SinkStatus,

@@ -20,8 +20,8 @@ export class Inlet<Target extends { readonly topic: Topic }> {
   ) {
     this.reader = new LinkReader(link, targets, (commit) => {
       onCommit(commit);
-      // An offset uses the first topic's credit, even if the commit wrote nothing to it.
-      if (commit.offset !== undefined) targets[0].topic.topic.feed.moved();
+      // A postscript uses the first topic's credit, even if the commit wrote nothing to it.
+      if (commit.postscript !== undefined) targets[0].topic.topic.feed.moved();
     });
     this.unwatch = targets.map(({ topic: { topic } }, id) => {
       const grant = (): void => this.grant(topic, id);
@@ -43,7 +43,8 @@ export class Inlet<Target extends { readonly topic: Topic }> {
 
   private grant(topic: Topic, id: number): void {
     const slot = this.reader.slots[id];
-    const { rows, bytes } = topic.feed.room();
+    const { capacity, maxBytes } = topic.settings;
+    const { rows, bytes } = topic.held ? { rows: -capacity, bytes: -maxBytes } : topic.feed.room();
     const wasFull = (slot.flags & STATE_FULL) !== 0;
     slot.setFlag(STATE_FULL, topic.stateIsFull);
     const vouched = (wasFull || topic.stateIsFull) && slot.vouchForFlags();

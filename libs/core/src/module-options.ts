@@ -1,5 +1,6 @@
 import {
   accepting,
+  anything,
   duration,
   integer,
   isDefinition,
@@ -13,7 +14,10 @@ import {
   type ViewDefinition,
 } from '../../data/src/index.js';
 import type { DispatcherSettings } from '../../threads/src/index.js';
+import { restart, type Restart, type RestartPolicy } from './components/restart.js';
+import type { BootstrapProvider } from './connectors/bootstrap-provider.js';
 import { isConnector, type AnyConnector } from './connectors/connector.js';
+import { isReaction, type AnyReaction } from './reactions/reaction.js';
 import {
   DEFAULT_SHUTDOWN_TIMEOUT,
   resolveDispatcher,
@@ -23,12 +27,19 @@ import {
   type TopicSettings,
 } from './settings.js';
 
+/** Stands for the app's instance of it, so it must be among some module's `providers`. */
+export type Class<T> = abstract new (...args: never[]) => T;
+
 export interface RingsideFeatureOptions extends TopicSettings {
   readonly sources?: readonly SourceDefinition[];
   readonly views?: readonly ViewDefinition[];
   /** CREATE SOURCE, CREATE MATERIALIZED VIEW and CREATE SINK statements: one script, or several. */
   readonly sql?: string | readonly string[];
-  readonly connectors?: readonly AnyConnector[];
+  readonly connectors?: readonly (AnyConnector | Class<AnyConnector>)[];
+  readonly bootstrap?: readonly (BootstrapProvider | Class<BootstrapProvider>)[];
+  readonly reactions?: readonly (AnyReaction | Class<AnyReaction>)[];
+  /** What follows the failure of a connector, a bootstrap provider or a reaction that has no `restart` of its own. */
+  readonly restart?: Restart;
   /** Settings of single topics, by name. */
   readonly topics?: Readonly<Record<string, TopicSettings>>;
 }
@@ -47,7 +58,10 @@ export interface Feature {
   readonly sources: readonly SourceDefinition[];
   readonly views: readonly ViewDefinition[];
   readonly sql: readonly string[];
-  readonly connectors: readonly AnyConnector[];
+  readonly connectors: NonNullable<RingsideFeatureOptions['connectors']>;
+  readonly bootstrap: NonNullable<RingsideFeatureOptions['bootstrap']>;
+  readonly reactions: NonNullable<RingsideFeatureOptions['reactions']>;
+  readonly restart: Partial<RestartPolicy> | undefined;
   readonly settings: SettingsLayer;
   readonly topics: ReadonlyMap<string, SettingsLayer>;
 }
@@ -81,12 +95,23 @@ export const DEFINITION_RULES = {
   sql: scripts,
 };
 
+function partsOf<T>(expected: string, fits: (value: unknown) => boolean): Rule<(T | Class<T>)[]> {
+  const isClass = (value: unknown): boolean => typeof value === 'function' && value.prototype !== undefined;
+  return listOf(
+    accepting(`a list of ${expected}, or their classes`, (value) => isClass(value) || fits(value)),
+  );
+}
+
 const FEATURE_RULES = {
   ...TOPIC_RULES,
   ...DEFINITION_RULES,
-  connectors: listOf(
-    accepting<AnyConnector>('a list of workerSource() results or { sources, run } objects', isConnector),
+  connectors: partsOf<AnyConnector>('workerSource() results or { sources, run } objects', isConnector),
+  bootstrap: partsOf<BootstrapProvider>(
+    'bootstrap providers, which are { sources, run } objects',
+    (value) => isConnector(value) && 'run' in (value as object),
   ),
+  reactions: partsOf<AnyReaction>('reactions, which are { topics, handle } objects', isReaction),
+  restart: anything,
   topics: record,
 };
 
@@ -96,13 +121,28 @@ export function parseFeature(owner: string, options: unknown): Feature {
     views = [],
     sql = [],
     connectors = [],
+    bootstrap = [],
+    reactions = [],
+    restart: given,
     topics = {},
     ...settings
   } = parseOptions(owner, options, FEATURE_RULES);
   const layers = Object.entries(topics).map(
     ([name, layer]) => [name, parseOptions(`${owner}, topic "${name}"`, layer, TOPIC_RULES)] as const,
   );
-  return { owner, sources, views, sql, connectors, settings, topics: new Map(layers) };
+  const policy = parseOptions(owner, { restart: given }, { restart }).restart;
+  return {
+    owner,
+    sources,
+    views,
+    sql,
+    connectors,
+    bootstrap,
+    reactions,
+    restart: policy,
+    settings,
+    topics: new Map(layers),
+  };
 }
 
 export function parseRoot(owner: string, options: unknown): Root {

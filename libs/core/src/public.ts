@@ -31,5 +31,13 @@ export type {
   Where,
 } from '../../delivery/src/index.js';
 export { workerSource } from './connectors/connector.js';
-export type { Connector, ConnectorContext, WorkerConnector } from './connectors/connector.js';
+export type {
+  Connector,
+  ConnectorContext,
+  DescribeContext,
+  WorkerConnector,
+} from './connectors/connector.js';
+export type { BootstrapContext, BootstrapProvider } from './connectors/bootstrap-provider.js';
+export type { Restart } from './components/restart.js';
+export type { Reaction, ReactionContext } from './reactions/reaction.js';
 export { Source } from './write/source.js';

@@ -1,4 +1,14 @@
-import { RingsideError, sourceSpec, type SchemaSpec, type TopicDefinition } from '../../data/src/index.js';
+import {
+  RingsideError,
+  sourceSpec,
+  type ErrorCode,
+  type Rows,
+  type SchemaSpec,
+  type TopicDefinition,
+} from '../../data/src/index.js';
+import { combine, type Lifecycle } from './component.js';
+import { BootstrapProgress } from './components/bootstrap-progress.js';
+import type { Feeder } from './connectors/feeders.js';
 import { Entry, type Surroundings } from './entry.js';
 import { EventTime } from './event-time.js';
 import type { ResolvedSettings } from './settings.js';
@@ -25,11 +35,20 @@ export class SourceEntry extends Entry {
   readonly circuits = new Set<{ caughtUp(): Promise<void> }>();
   /** Whether a view has been given its changes, so that its log is not to be replayed. */
   followed = false;
+  feeders: readonly Feeder[] = [];
+  /** By its manager. */
+  stopped = false;
+  /** The last attempt. */
+  bootstrap: BootstrapProgress | undefined = undefined;
+  private rowsBeforeBootstrap: readonly Rows[] = [];
+  private bootstrapError: Error | undefined = undefined;
+  /** The connector that allows no other writer. */
+  private reservedFor: string | undefined = undefined;
 
   constructor(
     spec: SchemaSpec,
     settings: ResolvedSettings,
-    surroundings: Surroundings,
+    private readonly surroundings: Surroundings,
     sequencer: LocalSequencer,
   ) {
     super(spec, settings, [], surroundings);
@@ -37,6 +56,73 @@ export class SourceEntry extends Entry {
     this.gate = new Gate(this.destination, sequencer);
     this.source = new SourceWriter(this.gate, surroundings.scheduler, false);
     this.eventTime = spec.watermark && new EventTime(this.topic, spec.watermark);
+  }
+
+  /** That of its connectors and its unfinished bootstrap, or of the app if it has neither. */
+  get status(): Pick<Lifecycle, 'state' | 'error'> {
+    const parts = this.unfinishedFeeders.map(({ supervisor }) => supervisor);
+    if (parts.length > 0) return combine(parts);
+    return this.stopped ? { state: 'stopped', error: undefined } : combine([this.surroundings.app]);
+  }
+
+  get isReserved(): boolean {
+    return this.reservedFor !== undefined;
+  }
+
+  /** No provider gives it its existing rows, and no connector has. */
+  get needsRows(): boolean {
+    return this.bootstrap?.phase !== 'completed' && !this.feeders.some(({ role }) => role === 'bootstrap');
+  }
+
+  /** Its state may have changed. */
+  changed(): void {
+    if (!this.dropped) this.surroundings.events.report(this, this.status);
+  }
+
+  reserveFor(connector: string): void {
+    this.reservedFor = connector;
+    this.guardWrites();
+  }
+
+  /** Holds live writes. One that waits before the app has started would keep it from starting, and so calls `begin`. */
+  awaitBootstrap(begin: () => void): void {
+    this.topic.held = true;
+    this.destination.onWait = () => queueMicrotask(begin);
+  }
+
+  beginBootstrap(): void {
+    const { events, logger } = this.surroundings;
+    this.bootstrap = new BootstrapProgress(this, events, logger);
+    this.rowsBeforeBootstrap = this.topic.currentRows();
+    this.bootstrapError = undefined;
+    this.guardWrites();
+  }
+
+  /** With `undo`, a failed one leaves a keyed source as it found it. */
+  endBootstrap(error?: Error, undo = false): void {
+    const { topic, rowsBeforeBootstrap: before } = this;
+    this.rowsBeforeBootstrap = [];
+    this.bootstrap?.end(error);
+    if (error && undo && topic.schema.keyed && this.surroundings.app.state !== 'stopping') {
+      for (const rows of [topic.deletesOfAllBut(before), ...before])
+        if (rows.end > rows.start) topic.load(rows, this.surroundings.scheduler.now());
+    }
+    if (!topic.held) return;
+    topic.held = error !== undefined;
+    this.bootstrapError = error;
+    this.guardWrites();
+    topic.feed.moved();
+  }
+
+  /** Before the app has started, it only undoes `stop`. */
+  start(isEarly: boolean): void {
+    for (const { supervisor } of this.unfinishedFeeders) supervisor[isEarly ? 'arm' : 'start']();
+    for (const source of this.fedTogether) source.setStopped(false);
+  }
+
+  async stop(grace: number): Promise<void> {
+    for (const source of this.fedTogether) source.setStopped(true);
+    await Promise.all(this.unfinishedFeeders.map(({ supervisor }) => supervisor.stop(grace)));
   }
 
   matches(definition: TopicDefinition): boolean {
@@ -57,5 +143,41 @@ export class SourceEntry extends Entry {
   override drop(): void {
     super.drop();
     this.close('it has been dropped.');
+  }
+
+  private get unfinishedFeeders(): Feeder[] {
+    return this.feeders.filter(({ role }) => role === 'connector' || this.topic.held);
+  }
+
+  /** It, and those that stop and start with it because they share a connector. */
+  private get fedTogether(): Set<SourceEntry> {
+    return new Set([this, ...this.unfinishedFeeders.flatMap(({ sources }) => sources)]);
+  }
+
+  private setStopped(stopped: boolean): void {
+    this.stopped = stopped;
+    this.guardWrites();
+    this.changed();
+  }
+
+  /** Decides whether the app's own writes are taken. */
+  private guardWrites(): void {
+    const { name, reservedFor, stopped, bootstrapError: cause } = this;
+    const refusal = (code: ErrorCode, reason: string) => (): RingsideError =>
+      new RingsideError(
+        code,
+        `Source "${name}": ${reason} Nothing was written.`,
+        { source: name },
+        cause && { cause },
+      );
+    this.source.refusal = reservedFor
+      ? refusal(
+          'READ_ONLY',
+          `only connector "${reservedFor}" writes to it. Write to what that reads instead.`,
+        )
+      : stopped
+        ? refusal('STOPPED', 'it has been stopped.')
+        : cause && refusal('BOOTSTRAP_FAILED', `its bootstrap has not succeeded: ${cause.message}`);
+    if (this.source.refusal && this.topic.held) this.gate.refuse(this.source.refusal(), false);
   }
 }

@@ -2,14 +2,15 @@ import { performance } from 'node:perf_hooks';
 import type { DispatcherMetrics } from '../../threads/src/index.js';
 import type { Catalog } from './catalog.js';
 import { combine, type ComponentState, type Lifecycle } from './component.js';
-import type { Runner } from './connectors/runner.js';
+import type { Feeder } from './connectors/feeders.js';
 import type { Entry } from './entry.js';
+import type { ReactionEntry } from './reactions/reaction-entry.js';
 import { SourceEntry } from './source-entry.js';
 import type { ViewEntry } from './views/view-entry.js';
 
 export interface SourceStatus {
   readonly name: string;
-  /** That of its connectors, or of the app if it has none. The app's own writes are taken until it closes. */
+  /** That of its connectors and its unfinished bootstrap, or of the app if it has neither. */
   readonly state: ComponentState;
   /** The cause, in state `error`. */
   readonly error?: Error;
@@ -17,6 +18,8 @@ export interface SourceStatus {
   readonly mode: 'spsc' | 'broadcast';
   /** The subscriber that has kept the source full, without progress, for `slowSubscriberTimeout`. */
   readonly stalledBy?: string;
+  /** Its last bootstrap, if it has had one. */
+  readonly bootstrap?: { readonly phase: 'started' | 'completed' | 'failed'; readonly rows: number };
 }
 
 export interface ViewStatus {
@@ -45,16 +48,29 @@ export interface ConnectorStatus {
   readonly error?: Error;
   /** The offset of its last transaction that had one. */
   readonly offset?: string;
+  /** How often it has started again after a failure. */
+  readonly restarts: number;
+}
+
+export interface ReactionStatus {
+  readonly name: string;
+  readonly topics: readonly string[];
+  readonly state: ComponentState;
+  readonly error?: Error;
+  readonly restarts: number;
+  /** The id of its subscription in the `SubscriptionRegistry`. */
+  readonly subscription: number;
 }
 
 export interface RingsideStatus {
   readonly state: ComponentState;
-  /** No source, view or sink is in error or stalled, and no handler has ended in error. */
+  /** No source, view, sink or reaction is in error or stalled, and no handler has ended in error. */
   readonly healthy: boolean;
   readonly sources: readonly SourceStatus[];
   readonly views: readonly ViewStatus[];
   readonly sinks: readonly SinkStatus[];
   readonly connectors: readonly ConnectorStatus[];
+  readonly reactions: readonly ReactionStatus[];
   /** The decorated methods that `onFailure: 'stop'` or `'disconnect'` has ended. */
   readonly endedHandlers: readonly { readonly name: string; readonly error: Error }[];
 }
@@ -104,12 +120,17 @@ export function threadOf({ thread }: ViewEntry): ViewStatus['thread'] {
 export function statusOf(
   app: Lifecycle,
   catalog: Catalog,
-  runners: readonly Runner[],
+  connectors: readonly Feeder[],
+  reactionEntries: readonly ReactionEntry[],
   endedHandlers: RingsideStatus['endedHandlers'],
 ): RingsideStatus {
   const sources = catalog.sources.map((entry) => {
-    const own = runners.filter((runner) => runner.sources.includes(entry)).map((runner) => runner.lifecycle);
-    return { ...flowOf(entry), ...combine(own.length > 0 ? own : [app]) };
+    const { bootstrap } = entry;
+    return {
+      ...flowOf(entry),
+      ...entry.status,
+      bootstrap: bootstrap && { phase: bootstrap.phase, rows: bootstrap.rows },
+    };
   });
   const views = catalog.views.map((view) => {
     return {
@@ -120,19 +141,39 @@ export function statusOf(
     };
   });
   const sinks = catalog.sinks.map(flowOf);
+  const reactions = reactionEntries.map(
+    ({ name, inputs, subscriber, supervisor: { state, error, restarts } }) => {
+      return {
+        name,
+        topics: inputs.map((input) => input.name),
+        state,
+        error,
+        restarts,
+        subscription: subscriber.id,
+      };
+    },
+  );
   return {
     state: app.state,
     endedHandlers,
     healthy:
       endedHandlers.length === 0 &&
-      [...sources, ...views].every(({ state }) => state !== 'error') &&
+      [...sources, ...views, ...reactions].every(({ state }) => state !== 'error') &&
       [...sources, ...views, ...sinks].every(({ stalledBy }) => stalledBy === undefined),
     sources,
     views,
     sinks,
-    connectors: runners.map(({ name, sources: fed, lifecycle: { state, error }, offset }) => {
-      return { name, sources: fed.map(({ topic }) => topic.name), state, error, offset };
+    connectors: connectors.map(({ name, sources: fed, supervisor: { state, error, current, restarts } }) => {
+      return {
+        name,
+        sources: fed.map(({ topic }) => topic.name),
+        state,
+        error,
+        offset: current?.offset,
+        restarts,
+      };
     }),
+    reactions,
   };
 }
 

@@ -15,13 +15,24 @@ export type Part<Topic> =
   | { readonly topic: Topic; readonly rows: Rows; readonly timestamp?: number }
   | { readonly topic: Topic; readonly rows?: undefined; readonly watermark: number };
 
+/** What a commit says beside its rows. It is plain JSON. */
+export interface Note {
+  /** Where the connector stands in its upstream after this commit. */
+  readonly offset?: string;
+  /** The keyed sources that are to hold nothing but this commit's rows. Each has a part in it. */
+  readonly replaced?: readonly string[];
+  /** The connector's sources now have their existing rows. */
+  readonly ready?: true;
+}
+
 /** Writes that become visible together. They belong to one thread and may span its topics. */
 export interface Commit<Topic> {
   readonly parts: readonly Part<Topic>[];
   /** A bootstrap: it fills tables and snapshots, and fires no live change. */
   readonly silent?: boolean;
-  /** Where the connector stands in its upstream after this commit. */
-  readonly offset?: string;
+  readonly note?: Note;
+  /** A text that followed its rows across a link. A connector's is its `note`, as JSON. */
+  readonly postscript?: string;
 }
 
 /** What a watermark counts towards byte bounds. */

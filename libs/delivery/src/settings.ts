@@ -1,6 +1,7 @@
 export interface Logger {
   error(message: string, stack?: string): void;
   warn(message: string): void;
+  log?(message: string): void;
 }
 
 /** What delivery needs to know of a topic, resolved. */

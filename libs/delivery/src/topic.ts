@@ -55,6 +55,8 @@ export class Topic {
   order: TopicOrder | undefined = undefined;
   /** The topic whose table serves its snapshots. One that mirrors another keeps no table of its own. */
   original: Topic = this;
+  /** Live writes wait, because its bootstrap has not ended. */
+  held = false;
   /** Made on first write, so that a quiet topic costs little. */
   private table?: Table;
   /** The last snapshots taken, unsorted and sorted, for as long as anyone reads them. */

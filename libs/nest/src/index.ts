@@ -1,8 +1,10 @@
 export * from '../../core/src/public.js';
 export type {
+  ComponentEvent,
   ComponentState,
   ConnectorStatus,
   DispatcherMetrics,
+  ReactionStatus,
   RingsideFeatureOptions,
   RingsideMetrics,
   RingsideOptions,
@@ -18,6 +20,7 @@ export type {
   ViewStatus,
 } from '../../core/src/index.js';
 export { OnChange, type OnChangeDecorator } from './handlers/on-change.js';
+export { ReactionManager, SourceManager, ViewManager } from './managers.js';
 export { Ringside, SubscriptionDispatcher, SubscriptionRegistry, SubscriptionService } from './providers.js';
 export { RingsideModule, type RingsideAsyncOptions } from './ringside.module.js';
 export { getSourceToken, InjectSource } from './tokens.js';

@@ -8,7 +8,7 @@ import {
   type OnModuleInit,
   type Type,
 } from '@nestjs/common';
-import { LazyModuleLoader, ModulesContainer } from '@nestjs/core';
+import { LazyModuleLoader, ModuleRef, ModulesContainer } from '@nestjs/core';
 import { RingsideError, type Engine } from '../../core/src/index.js';
 import { Binder } from './handlers/binder.js';
 import { onLazyLoad } from './lazy-modules.js';
@@ -64,8 +64,16 @@ export class RingsideCoreModule implements OnModuleInit, BeforeApplicationShutdo
     private readonly connection: Connection,
     private readonly modules: ModulesContainer,
     loader: LazyModuleLoader,
+    moduleRef: ModuleRef,
   ) {
     place(modules, RingsideCoreModule, Infinity);
+    engine.assembler.instanceOf = (type) => {
+      try {
+        return moduleRef.get<unknown>(type, { strict: false });
+      } catch {
+        return undefined;
+      }
+    };
     onLazyLoad(loader, modules, async (loaded, isLast) => {
       try {
         // The boot itself finds what was loaded before it.

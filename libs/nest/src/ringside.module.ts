@@ -27,6 +27,7 @@ import {
 import { FACADES } from './facades.js';
 import { Binder } from './handlers/binder.js';
 import { RingsideCoreModule } from './lifecycle.js';
+import { MANAGERS } from './managers.js';
 import { ENGINE, getSourceToken, HARNESS } from './tokens.js';
 import { LocalClient, RingsideClient } from './transport/client.js';
 import { Connection } from './transport/connection.js';
@@ -138,6 +139,7 @@ function rootModule(registration: Registration): DynamicModule {
       inject: [ENGINE, Connection],
     },
     ...FACADES,
+    ...MANAGERS,
     ...sourceProviders(registration, ENGINE),
   ];
   const exports = exported.map(({ provide }) => provide);

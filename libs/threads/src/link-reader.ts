@@ -75,7 +75,7 @@ export class LinkReader<Topic> implements NotificationDataSource {
     const ends = (span.mark & ENDS_COMMIT) !== 0;
     const start = span.offset & (ring.rows - 1);
     const end = start + span.rows;
-    let offset: string | undefined;
+    let postscript: string | undefined;
     if (span.type === RefType.Rows) {
       const chunk = reader.window;
       for (const lane of layout.objectLanes) reader.cells.read(lane, start, end, chunk[lane] as ObjectCell[]);
@@ -83,14 +83,14 @@ export class LinkReader<Topic> implements NotificationDataSource {
       this.staged.push({ topic, rows: ends ? rows : ownRows(layout, rows), timestamp: span.timestamp });
     } else if (span.type === RefType.Watermark) this.staged.push({ topic, watermark: span.timestamp });
     else if (span.type === RefType.Spill) reader.cells.keepSpill(span.heapEnd, span.bytes);
-    else offset = reader.cells.takeSpilled(UTF16, span.bytes) as string;
+    else postscript = reader.cells.takeSpilled(UTF16, span.bytes) as string;
 
     if (span.type !== RefType.Spill) {
       reader.rows += span.rows;
       reader.bytes += span.bytes;
       if (!ends) this.inCommit.add(reader);
     }
-    const dispatched = ends ? this.commit(reader, (span.mark & SILENT) !== 0, offset) : 0;
+    const dispatched = ends ? this.commit(reader, (span.mark & SILENT) !== 0, postscript) : 0;
     // Short strings may stay: only long values are worth the time it takes to let them go.
     if (span.bytes > span.rows * (layout.rowBytes + 64) && span.rows > 0)
       layout.clear(reader.window, start, end);
@@ -117,7 +117,7 @@ export class LinkReader<Topic> implements NotificationDataSource {
     return rows;
   }
 
-  private commit(last: TopicReader<Topic>, silent: boolean, offset: string | undefined): number {
+  private commit(last: TopicReader<Topic>, silent: boolean, postscript: string | undefined): number {
     let rows = this.count(last);
     if (this.inCommit.size > 0) {
       for (const reader of this.inCommit) rows += this.count(reader);
@@ -125,7 +125,7 @@ export class LinkReader<Topic> implements NotificationDataSource {
     }
     const parts = this.staged;
     this.staged = [];
-    this.onCommit({ parts, silent, offset });
+    this.onCommit({ parts, silent, postscript });
     return rows;
   }
 

@@ -136,12 +136,12 @@ export class LinkWriter {
     this.publish(RefType.Watermark, 0, WATERMARK_BYTES, mark, time);
   }
 
-  /** Ends a commit with the connector's offset. */
-  *sendOffset(offset: string, mark: number): Sending {
-    const bytes = encodeValue(offset, UTF16);
+  /** Ends a commit with a text for its reader. */
+  *sendPostscript(text: string, mark: number): Sending {
+    const bytes = encodeValue(text, UTF16);
     yield* this.spill(bytes);
     while (!this.canNotify()) yield;
-    this.publish(RefType.Offset, 0, bytes.length, mark, 0);
+    this.publish(RefType.Postscript, 0, bytes.length, mark, 0);
   }
 
   private laneWriter(lane: number): LaneWriter {

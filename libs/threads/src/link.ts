@@ -20,7 +20,7 @@ export enum RefType {
   /** Part of a value too large for the heap. A later cell or offset takes the parts in order. */
   Spill,
   /** The connector's offset for this commit, which came just before as spills. */
-  Offset,
+  Postscript,
 }
 
 /** The bits of a ref's mark. */

@@ -1,5 +1,7 @@
 import {
   anything,
+  callback,
+  flag,
   accepting,
   label,
   parseOptions,
@@ -8,12 +10,14 @@ import {
   type InputOf,
   type KeyOf,
   type RowOf,
+  type Rule,
   type EventType,
   type SourceDefinition,
   type SourceRef,
   type TopicRef,
 } from '../../../data/src/index.js';
 import type { ChangeType, Channel, ItemOf, SubscribeOptions } from '../../../delivery/src/index.js';
+import { restart, type Restart } from '../components/restart.js';
 import type { Source } from '../write/source.js';
 
 /** Collects the writes of one commit. Each is checked and copied as it is made. */
@@ -21,13 +25,30 @@ export interface Transaction {
   push<T extends SourceRef>(source: T, rows: InputOf<T> | readonly InputOf<T>[]): void;
   delete<T extends SourceRef>(source: T, keys: KeyOf<T> | readonly KeyOf<T>[]): void;
   advanceWatermark(source: SourceRef, time: number | Date | string): void;
+  /** Leaves a keyed source with only the rows that are pushed after this call. Subscribers get just the difference. */
+  clear(source: SourceRef): void;
 }
 
 /** What a running connector can do. Its writes wait for room for as long as it takes. */
 export interface ConnectorContext {
   /** In the order that the connector lists them. */
   readonly sources: readonly Source[];
-  /** Aborted when the app closes. Writes are still taken until the connector returns. */
+  /** Those of the same sources. */
+  readonly definitions: readonly SourceDefinition[];
+  /** After a restart, the offset of the last commit that had one. */
+  readonly resumeFrom: string | undefined;
+  /** With `bootstraps`, the sources whose existing rows it is to `load`: those that nothing has given theirs yet. */
+  readonly unloaded: readonly string[];
+  /** With `bootstraps`, says that what it has written so far has brought its sources up to date. */
+  readonly ready: () => Promise<void>;
+  /** Compiles a filter into a test of rows as a write takes them. The test throws for a bad row, or where the filter fails. */
+  readonly matcher: (
+    source: SourceRef,
+    filter: { readonly where: string | object; readonly params?: readonly unknown[] },
+  ) => Promise<(row: object) => boolean>;
+  /** Writes a line to the app's log. */
+  readonly warn: (message: string) => void;
+  /** Aborted when it is stopped or the app closes. Writes are still taken until the connector returns. */
   readonly signal: AbortSignal;
   /** One commit across the connector's sources, or nothing if `write` throws. `offset` is its place upstream. */
   readonly transaction: (write: (transaction: Transaction) => unknown, offset?: string) => Promise<void>;
@@ -39,23 +60,34 @@ export interface ConnectorContext {
   readonly onMessage: (listener: (message: unknown) => unknown) => void;
 }
 
-/** Feeds sources from the app's thread. It starts after every module has, and runs until `run` settles. */
-export interface Connector {
-  readonly sources: readonly SourceRef[];
+export interface DescribeContext {
+  /** The definition of a source, if the app already has one. */
+  readonly definitionOf: (source: SourceRef) => SourceDefinition | undefined;
+}
+
+export interface ConnectorOptions {
   /** A label for logs and status. */
   readonly name?: string;
-  /** Defines those of its sources whose columns are only known at boot. */
-  describe?(): readonly SourceDefinition[] | Promise<readonly SourceDefinition[]>;
+  readonly restart?: Restart;
+  /** Nothing else may write to its sources. The app's writes are refused with `READ_ONLY`. */
+  readonly exclusive?: boolean;
+  /** It loads its sources' existing rows itself. Each run is `starting` until it calls `ready()`. */
+  readonly bootstraps?: boolean;
+  /** Runs once, on the app's thread, to define those of its sources whose columns are only known then. What it throws fails the boot. */
+  describe?(context: DescribeContext): readonly SourceDefinition[] | Promise<readonly SourceDefinition[]>;
+}
+
+/** Feeds sources from the app's thread. It starts after every module has, and runs until `run` settles. */
+export interface Connector extends ConnectorOptions {
+  readonly sources: readonly SourceRef[];
   run(context: ConnectorContext): unknown;
 }
 
-export interface WorkerSourceOptions {
+export interface WorkerSourceOptions extends ConnectorOptions {
   /** The path or file URL of compiled JavaScript whose default export is a `WorkerModule`. */
   readonly module: string | URL;
   /** Given to the module as a structured clone. */
   readonly data?: unknown;
-  /** A label for logs and status. */
-  readonly name?: string;
 }
 
 /** What `workerSource` gives. */
@@ -91,6 +123,10 @@ const WORKER_RULES = {
   ),
   data: anything,
   name: label,
+  exclusive: flag,
+  bootstraps: flag,
+  describe: callback<ConnectorOptions['describe']>(),
+  restart: ((value, refuse) => (restart(value, refuse), value)) as Rule<Restart>,
 };
 
 export function sourcesOf({ sources }: AnyConnector): readonly SourceRef[] {

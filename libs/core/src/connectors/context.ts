@@ -2,48 +2,81 @@ import {
   bytesOf,
   commitTooLarge,
   MAX_COMMIT_BYTES,
+  parseOptions,
   preview,
   RingsideError,
   suggest,
   topicName,
   type Commit,
+  type Note,
   type Part,
   type Rows,
+  type Schema,
+  type SourceDefinition,
 } from '../../../data/src/index.js';
+import { FILTER_RULES } from '../../../delivery/src/index.js';
 import type { Destination } from '../write/destination.js';
 import type { Gate } from '../write/gate.js';
 import { stageWatermark, type SourceWriter } from '../write/source-writer.js';
 import type { ConnectorContext, Transaction } from './connector.js';
 
-type Writing = Pick<ConnectorContext, 'sources' | 'transaction' | 'load'>;
+type Writing = Pick<
+  ConnectorContext,
+  'sources' | 'definitions' | 'transaction' | 'load' | 'ready' | 'matcher'
+>;
+
+export function definitionOf({ name, spec: { columns, watermark }, key }: Schema): SourceDefinition {
+  const types = Object.fromEntries(
+    columns.map((column) => [column.name, column.type]),
+  ) as SourceDefinition['columns'];
+  return {
+    kind: 'source',
+    name,
+    columns: types,
+    key: key.map((column) => column.name),
+    ...(watermark && { watermark }),
+  };
+}
+
+export function sourceAmong<S extends { readonly name: string }>(
+  owner: string,
+  sources: readonly S[],
+  source: unknown,
+): S {
+  const name = topicName(source, owner);
+  const found = sources.find((each) => each.name === name);
+  if (found) return found;
+  const hint = suggest(
+    name,
+    sources.map((each) => each.name),
+  );
+  throw new RingsideError('UNKNOWN_TOPIC', `${owner}: "${name}" is not one of its sources. ${hint}`, {
+    topic: name,
+  });
+}
 
 /** The writing half of a connector's context, which is the same on every thread. */
 export function connectorWrites(
   owner: string,
   sources: readonly SourceWriter[],
-  onCommitted?: (offset: string) => void,
+  onCommitted?: (commit: Commit<Destination>) => void,
 ): Writing {
-  function gateOf(source: unknown): Gate {
-    const name = topicName(source, owner);
-    const found = sources.find((writer) => writer.name === name);
-    if (found) return found.gate;
-    const hint = suggest(
-      name,
-      sources.map((writer) => writer.name),
-    );
-    throw new RingsideError('UNKNOWN_TOPIC', `${owner}: "${name}" is not one of its sources. ${hint}`, {
-      topic: name,
-    });
-  }
+  const gateOf = (source: unknown): Gate => sourceAmong(owner, sources, source).gate;
 
   async function submit(commit: Commit<Destination>, gates: readonly Gate[]): Promise<void> {
-    if (bytesOf(commit) > MAX_COMMIT_BYTES) throw commitTooLarge(gates[0].name);
+    // A whole table may have to be replaced at once, and its own bound holds for that.
+    const tables = commit.note?.replaced?.reduce(
+      (sum, name) => sum + gateOf(name).destination.settings.maxStateBytes,
+      0,
+    );
+    if (bytesOf(commit) > MAX_COMMIT_BYTES + (tables ?? 0)) throw commitTooLarge(gates[0].name);
+    if (sources[0].refusal) throw sources[0].refusal();
     const steps = commit.parts.reduce((sum, part) => sum + (part.rows?.end ?? 1), 1);
     gates[0].destination.assertOpen(false);
     const { writer } = sources.find(({ gate }) => gate === gates[0]) as SourceWriter;
     const waiting = gates[0].submit(commit, gates, writer);
     if (waiting) await waiting;
-    if (commit.offset !== undefined) onCommitted?.(commit.offset);
+    onCommitted?.(commit);
     await sources[0].paced(steps);
   }
 
@@ -54,7 +87,8 @@ export function connectorWrites(
         `${owner}: a transaction's offset is a string, not ${preview(offset)}.`,
       );
     }
-    const parts: Part<Destination>[] = [];
+    let parts: Part<Destination>[] = [];
+    const replaced = new Set<string>();
     const gates = new Set<Gate>();
     let open = true;
     const add = (source: unknown, adds: boolean, stage: (topic: Destination) => Rows | number): void => {
@@ -73,6 +107,16 @@ export function connectorWrites(
         push: (source, rows) => add(source, true, ({ stager }) => stager.rows(rows)),
         delete: (source, keys) => add(source, false, ({ stager }) => stager.keys(keys)),
         advanceWatermark: (source, time) => add(source, false, ({ stager }) => stageWatermark(stager, time)),
+        clear: (source) =>
+          add(source, false, (destination) => {
+            const { name } = destination.stager.schema;
+            // This refuses an append-only source.
+            destination.stager.keys([]);
+            parts = parts.filter(({ topic, rows }) => topic !== destination || !rows);
+            replaced.add(name);
+            // A watermark that moves nothing gives the source a part in the commit.
+            return -Infinity;
+          }),
       });
       // Awaiting only a promise keeps a plain function's transaction in order with the writes around it.
       if (typeof (result as Partial<Promise<unknown>> | undefined)?.then === 'function') await result;
@@ -81,7 +125,9 @@ export function connectorWrites(
     }
     if (parts.length === 0 && offset === undefined) return;
     // An offset vouches for all that the connector wrote before it, so it waits its turn at every source.
-    await submit({ parts, offset }, offset === undefined ? [...gates] : sources.map((writer) => writer.gate));
+    const note: Note | undefined =
+      replaced.size > 0 ? { offset, replaced: [...replaced] } : offset === undefined ? undefined : { offset };
+    await submit({ parts, note }, offset === undefined ? [...gates] : sources.map((writer) => writer.gate));
   }
 
   async function load(source: unknown, input: unknown): Promise<void> {
@@ -92,5 +138,26 @@ export function connectorWrites(
     if (rows.end > 0) await submit({ parts: [{ topic, rows }], silent: true }, [gate]);
   }
 
-  return { sources, transaction, load };
+  async function matcher(source: unknown, options: unknown): Promise<(row: object) => boolean> {
+    const { stager } = gateOf(source).destination;
+    const { where, params } = parseOptions(owner, options, FILTER_RULES);
+    if (where === undefined || typeof where === 'function')
+      throw new RingsideError(
+        'INVALID_OPTION',
+        `${owner}: option "where" must be a SQL condition or an object.`,
+      );
+    const { FilterCompiler, loadParser } = await import('../../../sql/src/index.js');
+    await loadParser();
+    const { program, args } = new FilterCompiler(stager.schema).compile(
+      `${owner}, source "${stager.schema.name}"`,
+      where,
+      params,
+    );
+    return (row) => program.test(stager.row(row).chunk, 0, args);
+  }
+
+  const gates = sources.map(({ gate }) => gate);
+  const ready = (): Promise<void> => submit({ parts: [], note: { ready: true } }, gates);
+  const definitions = gates.map(({ destination }) => definitionOf(destination.stager.schema));
+  return { sources, definitions, transaction, load, ready, matcher };
 }

@@ -1,10 +1,10 @@
-import type { Logger, Scheduler } from '../../../delivery/src/index.js';
+import { RingsideError } from '../../../data/src/index.js';
 import type { SourceEntry } from '../source-entry.js';
 import { SourceWriter } from '../write/source-writer.js';
 import type { Connector } from './connector.js';
 import { connectorWrites } from './context.js';
 import { Mailbox } from './mailbox.js';
-import { Runner } from './runner.js';
+import { Runner, type RunnerServices } from './runner.js';
 
 /** A connector on the app's thread. */
 export class LocalRunner extends Runner {
@@ -15,34 +15,48 @@ export class LocalRunner extends Runner {
   };
   private readonly messages = new Mailbox<unknown>(this.owner, this.onListenerError);
   private readonly offsets = new Mailbox<string>(this.owner, this.onListenerError);
+  private readonly writers = this.sources.map(
+    ({ gate }) => new SourceWriter(gate, this.services.scheduler, true),
+  );
 
   constructor(
     name: string,
     sources: readonly SourceEntry[],
-    logger: Logger,
     private readonly connector: Connector,
-    private readonly scheduler: Scheduler,
+    services: RunnerServices,
   ) {
-    super(name, sources, logger);
+    super(name, sources, services);
   }
 
   protected async run(): Promise<void> {
-    const writers = this.sources.map(({ gate }) => new SourceWriter(gate, this.scheduler, true));
-    this.lifecycle.moveTo('running');
-    await this.connector.run({
-      ...connectorWrites(this.owner, writers, (offset) => this.committed(offset)),
-      signal: this.controller.signal,
-      onMessage: this.messages.listen,
-      onProcessed: this.offsets.listen,
-    });
+    const { logger } = this.services;
+    this.began();
+    try {
+      await this.connector.run({
+        ...connectorWrites(this.owner, this.writers, (commit) => this.committed(commit)),
+        resumeFrom: this.offset,
+        unloaded: this.unloaded.map(({ name }) => name),
+        signal: this.controller.signal,
+        warn: (text) => logger.warn(`${this.owner}: ${text}`),
+        onMessage: this.messages.listen,
+        onProcessed: this.offsets.listen,
+      });
+    } catch (error) {
+      // What it has left running would otherwise go on beside its next run.
+      this.abort();
+      throw error;
+    }
   }
 
   protected abort(): void {
     this.controller.abort();
   }
 
-  /** Code on our own thread cannot be stopped. Its writes fail once the app has closed. */
+  /** Code on our own thread cannot be stopped. Its later writes fail. */
   protected kill(): Promise<void> {
+    const refusal = (): Error =>
+      new RingsideError('CLOSED', `${this.owner} has been stopped. Nothing was written.`);
+    for (const writer of this.writers) writer.refusal = refusal;
     return Promise.resolve();
   }
 

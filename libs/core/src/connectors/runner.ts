@@ -1,21 +1,33 @@
-import { toError } from '../../../data/src/index.js';
-import type { Logger } from '../../../delivery/src/index.js';
+import { RingsideError, toError, type Commit } from '../../../data/src/index.js';
+import type { Logger, Scheduler } from '../../../delivery/src/index.js';
 import { Lifecycle } from '../component.js';
 import type { Entry } from '../entry.js';
 import { markOf, whenPassed, type Mark } from '../settling.js';
 import type { SourceEntry } from '../source-entry.js';
+import type { Destination } from '../write/destination.js';
+import type { LocalSequencer } from '../write/local.js';
 
-async function atMost(ms: number, promise: Promise<void>): Promise<void> {
+export interface RunnerServices {
+  readonly logger: Logger;
+  readonly scheduler: Scheduler;
+  readonly sequencer: LocalSequencer;
+}
+
+export async function atMost(ms: number, promise: Promise<void>): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
   await Promise.race([promise, new Promise((resolve) => (timer = setTimeout(resolve, ms)))]);
   clearTimeout(timer);
 }
 
-/** One connector through its life, on whichever thread it runs. */
+/** One run of a connector, on whichever thread it runs. */
 export abstract class Runner {
   readonly lifecycle = new Lifecycle();
   /** The offset of its last commit that had one. */
   offset: string | undefined;
+  /** It is `starting` until it says that it is ready. */
+  bootstraps = false;
+  /** Those whose existing rows this run is to load. */
+  protected unloaded: readonly SourceEntry[] = [];
   /** The topics that it reads, once for each subscription. */
   readonly inputs: Entry[] = [];
   private finished?: Promise<void>;
@@ -25,7 +37,7 @@ export abstract class Runner {
   constructor(
     readonly name: string,
     readonly sources: readonly SourceEntry[],
-    protected readonly logger: Logger,
+    protected readonly services: RunnerServices,
   ) {}
 
   protected get owner(): string {
@@ -43,8 +55,10 @@ export abstract class Runner {
 
   start(): void {
     if (this.finished || this.lifecycle.ended) return;
+    if (this.bootstraps) this.unloaded = this.sources.filter(({ needsRows }) => needsRows);
+    for (const source of this.unloaded) source.beginBootstrap();
     this.finished = this.run().then(
-      () => void this.lifecycle.moveTo('stopped'),
+      () => this.end(),
       (thrown) => this.fail(thrown),
     );
   }
@@ -55,33 +69,55 @@ export abstract class Runner {
       this.abort();
       await atMost(grace, finished);
       if (lifecycle.moveTo('stopped')) {
-        this.logger.warn(
+        this.services.logger.warn(
           `${this.owner} had not returned ${Math.round(grace)} ms after its signal was aborted.`,
         );
         // A thread cannot be ended while it is in a native call.
         await atMost(grace / 2, this.kill(finished));
       }
     }
-    lifecycle.moveTo('stopped');
+    this.end();
+  }
+
+  protected began(): void {
+    if (!this.bootstraps) this.lifecycle.moveTo('running');
   }
 
   protected fail(thrown: unknown): void {
     const error = toError(thrown);
-    if (this.lifecycle.state === 'stopping' && error.name === 'AbortError') this.lifecycle.moveTo('stopped');
-    else if (this.lifecycle.fail(error)) {
-      const sources = this.sources.map(({ topic }) => `"${topic.name}"`).join(', ');
-      this.logger.error(
-        `${this.owner} failed, so source ${sources} is in error: ${error.message}`,
-        error.stack,
-      );
-    }
+    if (this.lifecycle.state === 'stopping' && error.name === 'AbortError') return this.end();
+    this.endBootstrap(error);
+    this.lifecycle.fail(error);
   }
 
-  /** A commit with an offset has reached its topics. */
-  protected committed(offset: string): void {
-    this.offset = offset;
-    this.unprocessed = { offset, marks: this.sources.map(({ topic }) => markOf(topic)) };
+  /** A commit has reached its topics. */
+  protected committed({ parts, silent, note }: Commit<Destination>): void {
+    if (silent)
+      for (const { topic, rows } of parts)
+        this.unloaded
+          .find(({ name }) => name === topic.stager.schema.name)
+          ?.bootstrap?.add(rows ? rows.end - rows.start : 0);
+    if (note?.ready) {
+      this.endBootstrap();
+      this.lifecycle.moveTo('running');
+    }
+    if (note?.offset === undefined) return;
+    this.offset = note.offset;
+    this.unprocessed = { offset: note.offset, marks: this.sources.map(({ topic }) => markOf(topic)) };
     if (!this.tracking) void this.track();
+  }
+
+  private end(): void {
+    const wasCut = this.lifecycle.state !== 'starting';
+    if (this.unloaded.length > 0)
+      this.endBootstrap(wasCut ? new RingsideError('STOPPED', `${this.owner} was stopped.`) : undefined);
+    this.lifecycle.moveTo('stopped');
+  }
+
+  /** Where others write too, their rows cannot be told from those to take back. */
+  private endBootstrap(error?: Error): void {
+    for (const source of this.unloaded) source.endBootstrap(error, source.isReserved);
+    this.unloaded = [];
   }
 
   /** Resolves once the handlers of its views and sinks have had all that it has committed. */

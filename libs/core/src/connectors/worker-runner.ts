@@ -1,6 +1,5 @@
 import { join } from 'node:path';
-import { RingsideError, toError, type TopicRef } from '../../../data/src/index.js';
-import type { Logger } from '../../../delivery/src/index.js';
+import { RingsideError, toError, type Note, type TopicRef } from '../../../data/src/index.js';
 import { Doorbell } from '../../../ring/src/index.js';
 import {
   allocateLink,
@@ -19,25 +18,39 @@ import type { SourceEntry } from '../source-entry.js';
 import directory from '../worker/directory.cjs';
 import type {} from '../worker/entry.js';
 import type { FromWorker, ToWorker, WorkerSetup } from '../worker/protocol.js';
-import type { LocalDestination, LocalSequencer } from '../write/local.js';
+import type { LocalDestination } from '../write/local.js';
 import type { WorkerConnector } from './connector.js';
 import { Mailbox } from './mailbox.js';
-import { Runner } from './runner.js';
+import { Runner, type RunnerServices } from './runner.js';
 
-export interface WorkerServices {
-  readonly logger: Logger;
+export interface WorkerServices extends RunnerServices {
   readonly catalog: Catalog;
-  readonly sequencer: LocalSequencer;
   readonly dispatcher: Dispatcher;
   readonly dispatcherSettings: DispatcherSettings;
 }
 
 const MAX_IN_PORT = 65_536;
+const ENTRY = join(directory, 'entry.js');
+
+function cloned(owner: string, what: string, value: unknown): unknown {
+  try {
+    return structuredClone(value);
+  } catch (cause) {
+    const message = `${owner}: ${what} cannot be sent to a thread. ${toError(cause).message}`;
+    throw new RingsideError('INVALID_OPTION', message, {}, { cause });
+  }
+}
+
+/** Throws whatever would keep it from ever starting, and gives its module's URL. */
+export function checkWorker(owner: string, { module, data }: WorkerConnector): string {
+  const url = locateWorkerModule(owner, module);
+  assertWorkerEntry(owner, ENTRY);
+  cloned(owner, 'its `data`', data);
+  return url;
+}
 
 /** A connector on a thread of its own. */
 export class WorkerRunner extends Runner {
-  private readonly entry = join(directory, 'entry.js');
-  private readonly module: string;
   private readonly messages = new Mailbox<unknown>(this.owner, (error) => this.fail(error));
   /** Ends each of the worker's subscriptions, by its id. */
   private readonly leavers = new Map<number, () => void>();
@@ -50,12 +63,10 @@ export class WorkerRunner extends Runner {
     name: string,
     sources: readonly SourceEntry[],
     private readonly connector: WorkerConnector,
-    private readonly services: WorkerServices,
+    private readonly module: string,
+    protected override readonly services: WorkerServices,
   ) {
-    super(name, sources, services.logger);
-    this.module = locateWorkerModule(this.owner, connector.module);
-    assertWorkerEntry(this.owner, this.entry);
-    this.assertCloneable('its `data`', connector.data);
+    super(name, sources, services);
   }
 
   protected async run(): Promise<void> {
@@ -71,9 +82,12 @@ export class WorkerRunner extends Runner {
       layout: topic.schema.rows,
     }));
     const strategy = (): WaitStrategy => mostEager(sources.map(({ waitStrategy }) => waitStrategy));
-    const inlet = new Inlet(link, targets, dispatcher, strategy, (commit) => {
+    const inlet = new Inlet(link, targets, dispatcher, strategy, (received) => {
+      const { postscript } = received;
+      const commit =
+        postscript === undefined ? received : { ...received, note: JSON.parse(postscript) as Note };
       sequencer.commitFromRing(commit);
-      if (commit.offset !== undefined) this.committed(commit.offset);
+      if (commit.note || commit.silent) this.committed(commit);
     });
     this.inlet = inlet;
     const setup: WorkerSetup = {
@@ -81,6 +95,8 @@ export class WorkerRunner extends Runner {
       owner: this.owner,
       module: this.module,
       data: this.connector.data,
+      resumeFrom: this.offset,
+      unloaded: this.unloaded.map(({ name }) => name),
       sources: sources.map(({ topic, settings }) => ({ schema: topic.schema.spec, settings })),
       asArray: Array.isArray(this.connector.sources),
       dispatcher: dispatcherSettings,
@@ -88,9 +104,7 @@ export class WorkerRunner extends Runner {
       unread: this.unread,
     };
     try {
-      this.host = new WorkerHost(this.name, this.entry, setup, (message: FromWorker) =>
-        this.receive(message),
-      );
+      this.host = new WorkerHost(this.name, ENTRY, setup, (message: FromWorker) => this.receive(message));
       const cause = await this.host.exited;
       if (!this.returned) throw cause;
     } finally {
@@ -116,7 +130,7 @@ export class WorkerRunner extends Runner {
       const reason = `${MAX_IN_PORT} messages are waiting for its thread's event loop to turn.`;
       throw new RingsideError('LIMIT_EXCEEDED', `${this.owner}: ${reason}`);
     }
-    this.messages.post(this.assertCloneable('the message', message));
+    this.messages.post(cloned(this.owner, 'the message', message));
     Atomics.add(this.unread, 0, 1);
   }
 
@@ -124,25 +138,18 @@ export class WorkerRunner extends Runner {
     this.host?.post({ type: 'processed', offset });
   }
 
-  private assertCloneable(what: string, value: unknown): unknown {
-    try {
-      return structuredClone(value);
-    } catch (cause) {
-      const message = `${this.owner}: ${what} cannot be sent to a thread. ${toError(cause).message}`;
-      throw new RingsideError('INVALID_OPTION', message, {}, { cause });
-    }
-  }
-
   private receive(message: FromWorker): void {
     switch (message.type) {
       case 'started':
-        return void this.lifecycle.moveTo('running');
+        return this.began();
       case 'listening':
         return this.messages.listen((body) => this.host?.post({ type: 'message', body }));
       case 'returned':
         return void (this.returned = true);
       case 'log':
-        return this.logger.error(`${this.owner}: ${message.text}`, message.stack);
+        return this.services.logger.error(`${this.owner}: ${message.text}`, message.stack);
+      case 'warn':
+        return this.services.logger.warn(`${this.owner}: ${message.text}`);
       case 'join':
         return this.join(message.id, message.topic);
       case 'leave':

@@ -1,6 +1,7 @@
 import { RingsideError } from '../../../data/src/index.js';
 import type { Registry } from '../../../delivery/src/index.js';
 import type { Catalog } from '../catalog.js';
+import type { Feeders } from '../connectors/feeders.js';
 import type { Entry, Surroundings } from '../entry.js';
 import type { Feature } from '../module-options.js';
 import { DEFAULT_SETTINGS, type ResolvedSettings, type SettingsLayer } from '../settings.js';
@@ -19,7 +20,8 @@ export interface BuilderServices extends Surroundings {
   readonly sequencer: LocalSequencer;
   readonly registry: Registry;
   readonly deployer: Deployer;
-  readonly connectorOf: (topic: string) => string | undefined;
+  readonly userOf: (topic: string) => string | undefined;
+  readonly feeders: Feeders;
 }
 
 /** Makes and unmakes the catalog's topics. */
@@ -29,24 +31,27 @@ export class Builder {
   constructor(private readonly services: BuilderServices) {}
 
   draft(): Draft {
-    return new Draft(this.services.catalog, this.services.connectorOf);
+    return new Draft(this.services.catalog, this.services.userOf);
   }
 
   /** A module's topics keep all that is written to them until its handlers are bound. Views run once they are deployed. */
   build({ actions }: Pick<Draft, 'actions'>, feature?: Feature): { made: Entry[]; dropped: Entry[] } {
-    const { catalog } = this.services;
+    const { catalog, events, feeders } = this.services;
     const [made, dropped]: Entry[][] = [[], []];
     for (const action of actions) {
       if (action.kind === 'drop') {
         const entry = catalog.get(action.name) as Entry;
         catalog.remove(entry);
         entry.drop();
+        if (entry instanceof SourceEntry) feeders.forget(entry);
+        events.emit(entry, { type: 'removed' });
         dropped.push(entry);
         continue;
       }
       const entry = this.make(action, feature);
       if (feature) entry.hold = new StartupHold(entry.topic);
       catalog.add(entry);
+      events.emit(entry, { type: 'added' });
       made.push(entry);
     }
     return { made, dropped };

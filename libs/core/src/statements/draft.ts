@@ -84,8 +84,8 @@ export class Draft {
 
   constructor(
     private readonly catalog: Catalog,
-    /** The name of a connector that writes or reads a topic, if one does. */
-    private readonly connectorOf: (topic: string) => string | undefined,
+    /** The connector or reaction that writes or reads a topic, as in `connector "prices"`. */
+    private readonly userOf: (topic: string) => string | undefined,
   ) {}
 
   /** An unquoted name also finds the one topic that differs from it only in case. */
@@ -130,7 +130,7 @@ export class Draft {
     this.record({ kind: 'view', draft, settings }, knownView(draft));
   }
 
-  addDefinition(definition: ViewDefinition, query: Query, owner: string): void {
+  addDefinition(definition: ViewDefinition, query: Query, owner: string, settings: SettingsLayer = {}): void {
     const { name, columns } = definition;
     const refuse: Refuse = (reason, code = 'INVALID_DEFINITION') => {
       throw new RingsideError(code, `${owner}: ${reason}`, { view: name });
@@ -147,7 +147,7 @@ export class Draft {
       const given = actual.map((column) => `${column.name}: '${declarableType(column.type)}'`).join(', ');
       refuse(`${mismatches[0]} The query gives { ${given} }.`, 'SCHEMA_MISMATCH');
     }
-    this.record({ kind: 'view', draft, settings: {} }, knownView(draft));
+    this.record({ kind: 'view', draft, settings }, knownView(draft));
   }
 
   plan(name: string, query: Query, retention?: number): PlannedView {
@@ -239,9 +239,8 @@ export class Draft {
     }
     for (const name of doomed) {
       const { at } = found.find((each) => each.name === name) ?? found[0];
-      const connector = this.connectorOf(name);
-      if (connector)
-        throw script.refusal(at, `"${name}" is in use by connector "${connector}".`, 'TOPIC_IN_USE');
+      const user = this.userOf(name);
+      if (user) throw script.refusal(at, `"${name}" is in use by ${user}.`, 'TOPIC_IN_USE');
       for (const reader of all.filter(({ reads }) => reads.includes(name))) {
         const reason = `${reader.kind} "${reader.name}" reads "${name}". Drop it first, or add CASCADE.`;
         if (!cascade && !doomed.has(reader.name)) throw script.refusal(at, reason, 'TOPIC_IN_USE');

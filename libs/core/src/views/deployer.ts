@@ -13,6 +13,8 @@ import { ViewEntry } from './view-entry.js';
 /** A view whose thread dies so often within so long may be the cause, and is not started again. */
 const MAX_DEATHS = 5;
 const DEATH_MEMORY = 60_000;
+/** The first rebuild is at once. The wait before the second doubles with each that follows. */
+const REBUILD_BACKOFF = 250;
 
 type Placed = Map<ViewEntry, StationSetup['views'][number]>;
 
@@ -25,6 +27,7 @@ export class Deployer {
   private outdated = false;
   private relocating = false;
   private closed = false;
+  private rebuildTimer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly catalog: Catalog,
@@ -95,6 +98,7 @@ export class Deployer {
 
   async close(): Promise<void> {
     this.closed = true;
+    clearTimeout(this.rebuildTimer);
     for (const view of this.catalog.views) {
       const lag = this.lagOf(view);
       if (lag > 0)
@@ -217,7 +221,9 @@ export class Deployer {
       const readers = [...source.readers].filter((reader) => reader instanceof ViewEntry);
       if (readers.every(({ stale, started }) => stale && !started)) source.followed = false;
     }
-    void this.deploy();
+    const deaths = Math.max(0, ...views.map((view) => (view.lifecycle.ended ? 0 : view.deaths.length)));
+    if (deaths < 2) void this.deploy();
+    else this.rebuildTimer = setTimeout(() => void this.deploy(), REBUILD_BACKOFF * 2 ** (deaths - 2));
   }
 }
 

@@ -159,8 +159,8 @@ export class RingWiring implements Wiring, Task {
     const targets = views.map((view) => ({ topic: view, layout: view.topic.schema.rows }));
     const strategy = (): WaitStrategy => mostEager(views.map(({ waitStrategy }) => waitStrategy));
     const inlet = new Inlet(output, targets, dispatcher, strategy, (commit) => {
-      if (commit.offset === undefined) results.write(commit);
-      else results.report(JSON.parse(commit.offset) as Report);
+      if (commit.postscript === undefined) results.write(commit);
+      else results.report(JSON.parse(commit.postscript) as Report);
     });
     const viewLanes = targets.map(({ layout }) => layout.lanes);
     const waitStrategy = mostEager(views.map(({ settings }) => settings.waitStrategy));

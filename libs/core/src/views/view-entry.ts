@@ -76,6 +76,7 @@ export class ViewEntry extends Entry {
     if (order.length > 0)
       this.topic.order = { keys: order, written: writtenOrder, compare: compileOrder(shape.fields, order) };
     this.lostRows = inputs.some((input) => input instanceof ViewEntry && input.lostRows);
+    this.lifecycle.onMove = () => this.dropped || surroundings.events.report(this, this.lifecycle);
     this.gauges = new ViewGauges(this.topic, surroundings.logger, (error) => this.stop(error));
   }
 
@@ -117,7 +118,23 @@ export class ViewEntry extends Entry {
     this.stale = false;
   }
 
-  /** Stops it for good, with the views built on it. Its table keeps the rows that it has. It may be called in a write. */
+  /** Stops it at its manager's wish. What has been written by then still reaches it. */
+  pause(): void {
+    if (this.lifecycle.state === 'error') return;
+    this.lifecycle.moveTo('stopped');
+    this.outOfDate = true;
+  }
+
+  /** After `pause` or `stop`, has the next deployment build it again. */
+  resume(): void {
+    Atomics.store(this.cancelled, 0, 0);
+    this.stale = true;
+    this.outOfDate = this.started;
+    this.deaths = [];
+    this.lifecycle.restart();
+  }
+
+  /** Stops it with an error, and the views built on it. Its table keeps the rows that it has. It may be called in a write. */
   stop(error: Error): void {
     if (!this.lifecycle.fail(error)) return;
     Atomics.store(this.cancelled, 0, 1);

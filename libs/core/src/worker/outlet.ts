@@ -104,17 +104,17 @@ export class Outlet implements Sequencer<LinkDestination> {
   }
 
   commit(commit: Commit<LinkDestination>): Promise<void> | undefined {
-    const { parts, offset, silent } = commit;
+    const { parts, note, silent } = commit;
     const mark = silent ? SILENT : 0;
     const [only] = parts;
-    const simple = this.idle && parts.length === 1 && offset === undefined;
+    const simple = this.idle && parts.length === 1 && note === undefined;
     if (simple && only.rows && only.topic.writer.tryRows(only.rows, mark | ENDS_COMMIT)) return undefined;
     const owned = parts.map((part) =>
       part.rows ? { ...part, rows: ownRows(part.topic.stager.schema.rows, part.rows) } : part,
     );
     const rows = owned.reduce((sum, part) => sum + (part.rows?.end ?? 0), 0);
     const sent = new Promise<void>((resolve) => {
-      this.transfers.push({ sending: this.send({ parts: owned, offset }, mark), rows, resolve });
+      this.transfers.push({ sending: this.send({ parts: owned, note }, mark), rows, resolve });
     });
     this.idle = false;
     this.queuedRows += rows;
@@ -171,14 +171,14 @@ export class Outlet implements Sequencer<LinkDestination> {
     this.listening = false;
   }
 
-  private *send({ parts, offset }: Commit<LinkDestination>, mark: number): Sending {
+  private *send({ parts, note }: Commit<LinkDestination>, mark: number): Sending {
     for (const [index, part] of parts.entries()) {
-      const ends = index === parts.length - 1 && offset === undefined ? ENDS_COMMIT : 0;
+      const ends = index === parts.length - 1 && note === undefined ? ENDS_COMMIT : 0;
       const { writer } = part.topic;
       yield* part.rows
         ? writer.sendRows(part.rows, mark | ends)
         : writer.sendWatermark(part.watermark, mark | ends);
     }
-    if (offset !== undefined) yield* this.destinations[0].writer.sendOffset(offset, mark | ENDS_COMMIT);
+    if (note) yield* this.destinations[0].writer.sendPostscript(JSON.stringify(note), mark | ENDS_COMMIT);
   }
 }

@@ -14,6 +14,8 @@ export interface WorkerSetup {
   readonly owner: string;
   readonly module: string;
   readonly data: unknown;
+  readonly resumeFrom: string | undefined;
+  readonly unloaded: readonly string[];
   readonly sources: readonly TopicSetup[];
   /** Whether the module takes an array of sources. */
   readonly asArray: boolean;
@@ -46,5 +48,6 @@ export type ToWorker =
 export type FromWorker =
   | { readonly type: 'started' | 'listening' | 'returned' }
   | { readonly type: 'log'; readonly text: string; readonly stack?: string }
+  | { readonly type: 'warn'; readonly text: string }
   | { readonly type: 'join'; readonly id: number; readonly topic: TopicRef }
   | { readonly type: 'leave'; readonly id: number };

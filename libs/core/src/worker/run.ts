@@ -44,6 +44,9 @@ export async function runWorker(setup: WorkerSetup, port: MessagePort): Promise<
   const context = {
     ...connectorWrites(setup.owner, writers),
     data: setup.data,
+    resumeFrom: setup.resumeFrom,
+    unloaded: setup.unloaded,
+    warn: (text: unknown) => post({ type: 'warn', text: String(text) }),
     signal: controller.signal,
     subscribe: (topic: TopicRef, options: unknown) => inputs.subscribe(topic, options),
     onProcessed: offsets.listen,

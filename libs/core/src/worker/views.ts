@@ -54,7 +54,7 @@ class Station implements StationOutlet {
   }
 
   report(report: Report): void {
-    this.send(this.writers[0].sendOffset(JSON.stringify(report), ENDS_COMMIT));
+    this.send(this.writers[0].sendPostscript(JSON.stringify(report), ENDS_COMMIT));
   }
 
   run(): void {

@@ -1,4 +1,4 @@
-import type { Commit, Stager } from '../../../data/src/index.js';
+import type { Commit, Part, Stager } from '../../../data/src/index.js';
 import type { DeliverySettings, Scheduler, Stall, Topic } from '../../../delivery/src/index.js';
 import { stateFull, type Destination, type Sequencer } from './destination.js';
 
@@ -9,14 +9,20 @@ export class LocalDestination implements Destination {
   /** There once it takes no more writes. */
   refusal: (() => Error) | undefined = undefined;
 
-  constructor(readonly topic: Topic) {
+  /** Hears that a write has to wait. */
+  onWait: (() => void) | undefined = undefined;
+
+  constructor(
+    readonly topic: Topic,
+    private readonly isBootstrap = false,
+  ) {
     this.stager = topic.stager;
     this.settings = topic.settings;
   }
 
   tryRow(row: unknown): boolean {
     const { topic } = this;
-    if (this.refusal || topic.stateIsFull || !topic.feed.hasRoom()) {
+    if (this.refusal || topic.stateIsFull || topic.held || !topic.feed.hasRoom()) {
       this.stager.row(row);
       this.assertOpen(true);
       return false;
@@ -26,11 +32,12 @@ export class LocalDestination implements Destination {
   }
 
   hasRoom(): boolean {
-    return this.topic.feed.hasRoom();
+    return (this.isBootstrap || !this.topic.held) && this.topic.feed.hasRoom();
   }
 
   hasReserve(): boolean {
     if (this.hasRoom()) return true;
+    if (this.topic.held) return false;
     const { rows, bytes } = this.topic.feed.room();
     return rows > -this.settings.capacity && bytes > -this.settings.maxBytes;
   }
@@ -41,6 +48,7 @@ export class LocalDestination implements Destination {
   }
 
   watch(watcher: () => void): () => void {
+    this.onWait?.();
     return this.topic.feed.watch(watcher);
   }
 
@@ -53,6 +61,20 @@ export class LocalDestination implements Destination {
   }
 }
 
+/** Puts first the deletes of all that these sources hold and the parts do not write. */
+function withRemovals(
+  parts: readonly Part<LocalDestination>[],
+  replaced: readonly string[],
+): Part<LocalDestination>[] {
+  const removals = [...new Set(parts.map(({ topic }) => topic))]
+    .filter(({ topic }) => replaced.includes(topic.name))
+    .map((destination) => {
+      const kept = parts.flatMap(({ topic, rows }) => (topic === destination && rows ? rows : []));
+      return { topic: destination, rows: destination.topic.deletesOfAllBut(kept) };
+    });
+  return [...removals.filter(({ rows }) => rows.end > 0), ...parts];
+}
+
 /** Orders commits by their arrival on the app's thread, and numbers their changes there. */
 export class LocalSequencer implements Sequencer<LocalDestination> {
   /** While it makes a commit of several parts, a number that no other has. Else 0. */
@@ -61,7 +83,9 @@ export class LocalSequencer implements Sequencer<LocalDestination> {
 
   constructor(private readonly scheduler: Scheduler) {}
 
-  commit({ parts, silent }: Commit<LocalDestination>): undefined {
+  commit(commit: Commit<LocalDestination>): undefined {
+    const { silent, note } = commit;
+    const parts = note?.replaced ? withRemovals(commit.parts, note.replaced) : commit.parts;
     const time = this.scheduler.now();
     const starts = parts.length > 1 ? new Map<Topic, number>() : undefined;
     if (starts) this.transaction = ++this.transactions;

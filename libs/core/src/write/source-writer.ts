@@ -31,6 +31,8 @@ export class SourceWriter extends Source {
   readonly name: string;
   readonly writer: Writer;
   private readonly destination: Destination;
+  /** There while this writer is turned away, though others may not be. */
+  refusal: (() => Error) | undefined = undefined;
   private readonly pace: Pace;
   private readonly made = Promise.resolve();
 
@@ -48,6 +50,7 @@ export class SourceWriter extends Source {
 
   tryPush(row: unknown): boolean {
     const { gate, destination } = this;
+    if (this.refusal) throw this.refusal();
     if (gate.waiting > 0) gate.admit();
     if (gate.waiting === 0) return destination.tryRow(row);
     destination.stager.row(row);
@@ -56,6 +59,7 @@ export class SourceWriter extends Source {
 
   push(rows: unknown, options?: unknown): Promise<void> {
     try {
+      if (this.refusal) throw this.refusal();
       const single = options === undefined && this.gate.waiting === 0 && !Array.isArray(rows);
       if (single && this.destination.tryRow(rows)) return this.paced(1);
       return this.submitRows(this.destination.stager.rows(rows), true, options);
@@ -97,6 +101,7 @@ export class SourceWriter extends Source {
     const { gate } = this;
     const wait =
       options === undefined || (parseOptions(`Source "${this.name}"`, options, WRITE_RULES).wait ?? true);
+    if (this.refusal) throw this.refusal();
     this.destination.assertOpen(adds);
     if (!part) return this.paced(1);
     const commit = { parts: [part] };

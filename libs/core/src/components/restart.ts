@@ -1,0 +1,47 @@
+import {
+  duration,
+  integer,
+  nested,
+  objectOr,
+  accepting,
+  period,
+  type Duration,
+  type Rule,
+} from '../../../data/src/index.js';
+
+/** What follows a failure. With `false` it stays in `error` until it is started again. */
+export type Restart =
+  | false
+  | {
+      /** How many failures in a row are followed by a restart. Default: all. */
+      readonly attempts?: number;
+      /** The first wait, which doubles with each failure in a row. Default 1 s. */
+      readonly backoff?: Duration;
+      /** Default 30 s. */
+      readonly maxBackoff?: Duration;
+    };
+
+export interface RestartPolicy {
+  readonly attempts: number;
+  readonly backoff: number;
+  readonly maxBackoff: number;
+}
+
+export const DEFAULT_RESTART: RestartPolicy = { attempts: Infinity, backoff: 1000, maxBackoff: 30_000 };
+
+const given = objectOr(
+  '{ attempts, backoff, maxBackoff }',
+  nested({ attempts: integer(0), backoff: duration, maxBackoff: period }),
+  accepting<false>('false', (value) => value === false),
+);
+
+export const restart: Rule<Partial<RestartPolicy>> = (value, refuse) =>
+  given(value, refuse) || { attempts: 0 };
+
+/** It is jittered, so that those who lost one server do not all come back at once. */
+export function restartDelay({ backoff, maxBackoff }: RestartPolicy, failures: number): number {
+  return (
+    Math.min(backoff * 2 ** Math.min(failures - 1, 40), Math.max(backoff, maxBackoff)) *
+    (1 - Math.random() / 5)
+  );
+}

@@ -1,0 +1,134 @@
+import { performance } from 'node:perf_hooks';
+import { RingsideError, toError } from '../../../data/src/index.js';
+import type { Clock, Logger } from '../../../delivery/src/index.js';
+import type { ComponentState, Lifecycle } from '../component.js';
+import { restartDelay, type RestartPolicy } from './restart.js';
+
+/** A run that has been `running` for so long has ended any series of failures. */
+const STEADY = 10_000;
+
+/** One attempt at something, from its start to its end or failure. */
+export interface Run {
+  readonly lifecycle: Lifecycle;
+  start(): void;
+  stop(grace: number): Promise<void>;
+}
+
+export interface SupervisorServices {
+  readonly logger: Logger;
+  readonly clock: Clock;
+}
+
+/** Keeps one connector, bootstrap provider or reaction running, and starts it again after a failure. */
+export class Supervisor<R extends Run> {
+  /** The run under way, or else the last. */
+  current: R | undefined = undefined;
+  restarts = 0;
+  onChange: () => void = () => undefined;
+  /** It has been stopped, or was added so. */
+  private idle = false;
+  private begun = false;
+  private failures = 0;
+  private runningSince = Infinity;
+  private cancelRestart: (() => void) | undefined = undefined;
+
+  constructor(
+    /** As in `Connector "prices"`. */
+    readonly owner: string,
+    /** Completes "... failed" in the log. */
+    private readonly consequence: string,
+    private readonly policy: RestartPolicy,
+    private readonly create: (last: R | undefined) => R,
+    private readonly services: SupervisorServices,
+  ) {}
+
+  get state(): ComponentState {
+    const state = this.current?.lifecycle.state ?? 'starting';
+    return this.idle && state !== 'stopping' ? 'stopped' : state;
+  }
+
+  get error(): Error | undefined {
+    return this.idle ? undefined : this.current?.lifecycle.error;
+  }
+
+  /** Whether it runs, or is going to by itself. */
+  get active(): boolean {
+    return this.cancelRestart !== undefined || (this.state !== 'stopped' && this.state !== 'error');
+  }
+
+  /** The first start, unless it has been stopped before. */
+  begin(): void {
+    if (!this.idle && !this.begun) this.run();
+  }
+
+  start(): void {
+    this.idle = false;
+    this.failures = 0;
+    if (!this.begun || this.current?.lifecycle.ended) this.run();
+  }
+
+  /** Lets `begin` start it. */
+  arm(): void {
+    this.idle = false;
+    this.failures = 0;
+    this.onChange();
+  }
+
+  /** The run under way or, before the first, the one that will be. */
+  prepared(): R {
+    return this.current ?? this.next();
+  }
+
+  /** No run follows the one under way. */
+  retire(): void {
+    this.cancelRestart?.();
+    this.cancelRestart = undefined;
+    this.failures = Infinity;
+  }
+
+  /** With `keepError`, a failure stays on record. */
+  async stop(grace: number, keepError = false): Promise<void> {
+    this.retire();
+    await this.current?.stop(grace);
+    this.idle ||= !keepError || this.state !== 'error';
+    this.onChange();
+  }
+
+  private run(): void {
+    this.cancelRestart?.();
+    this.cancelRestart = undefined;
+    this.runningSince = Infinity;
+    const run = this.current && !this.current.lifecycle.ended ? this.current : this.next();
+    this.begun = true;
+    this.onChange();
+    run.start();
+  }
+
+  private next(): R {
+    const run = (this.current = this.create(this.current));
+    run.lifecycle.onMove = () => this.moved(run.lifecycle);
+    return run;
+  }
+
+  private moved({ state, error }: Lifecycle): void {
+    if (state === 'running') this.runningSince = performance.now();
+    if (state === 'error') this.failed(toError(error));
+    this.onChange();
+  }
+
+  private failed(error: Error): void {
+    const { policy, services } = this;
+    if (performance.now() - this.runningSince > STEADY && this.failures < Infinity) this.failures = 0;
+    const isFinal = error instanceof RingsideError && error.details.restart === 'no';
+    let next = '';
+    if (++this.failures <= policy.attempts && this.failures < Infinity && !isFinal) {
+      const delay = restartDelay(policy, this.failures);
+      next = ` It starts again in ${(delay / 1000).toFixed(1)} s.`;
+      this.cancelRestart = services.clock.after(delay, () => {
+        this.restarts++;
+        this.run();
+      });
+    }
+    services.logger.error(`${this.owner} failed${this.consequence}: ${error.message}${next}`, error.stack);
+  }
+}

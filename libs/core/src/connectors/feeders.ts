@@ -1,0 +1,162 @@
+import { parseOptions, RingsideError, topicName, type SourceRef } from '../../../data/src/index.js';
+import { DEFAULT_RESTART, restart, type RestartPolicy } from '../components/restart.js';
+import { Supervisor } from '../components/supervisor.js';
+import { StandIn, type Harness } from '../harness.js';
+import type { SourceEntry } from '../source-entry.js';
+import type { BootstrapProvider } from './bootstrap-provider.js';
+import { BootstrapRunner } from './bootstrap-runner.js';
+import { sourcesOf, type AnyConnector } from './connector.js';
+import { LocalRunner } from './local-runner.js';
+import type { Runner } from './runner.js';
+import { checkWorker, WorkerRunner, type WorkerServices } from './worker-runner.js';
+
+/** A connector or a bootstrap provider, with the sources that it writes. */
+export interface Feeder {
+  readonly role: 'connector' | 'bootstrap';
+  readonly name: string;
+  readonly sources: readonly SourceEntry[];
+  readonly exclusive: boolean;
+  readonly supervisor: Supervisor<Runner>;
+}
+
+/** An app's connectors and bootstrap providers. */
+export class Feeders {
+  private all: Feeder[] = [];
+
+  constructor(
+    private readonly services: WorkerServices,
+    private readonly harness: Harness | undefined,
+  ) {}
+
+  get connectors(): Feeder[] {
+    return this.all.filter(({ role }) => role === 'connector');
+  }
+
+  /** The connector that writes or reads a topic, and has not ended for good. */
+  userOf(topic: string): string | undefined {
+    const uses = ({ sources, supervisor }: Feeder): boolean =>
+      supervisor.active &&
+      [...sources, ...(supervisor.current?.inputs ?? [])].some(({ name }) => name === topic);
+    const found = this.all.find(uses);
+    return found && `${found.role === 'connector' ? 'connector' : 'bootstrap provider'} "${found.name}"`;
+  }
+
+  addConnector(connector: AnyConnector, owner: string, inherited: Partial<RestartPolicy>): void {
+    const { services, harness } = this;
+    const { name, sources } = this.resolve(sourcesOf(connector), connector.name, `${owner}, connector`);
+    const label = `Connector "${name}"`;
+    const exclusive = connector.exclusive === true;
+    for (const source of sources) {
+      const rival = source.feeders.find(
+        (other) => other.role === 'connector' && (exclusive || other.exclusive),
+      );
+      if (!rival) continue;
+      const message = `${owner}: source "${source.name}" cannot be fed by both "${rival.name}" and "${name}", since one of them allows no other writer.`;
+      throw new RingsideError('INVALID_OPTION', message, { source: source.name });
+    }
+    const module = 'run' in connector || harness ? '' : checkWorker(label, connector);
+    const create = (last: Runner | undefined): Runner => {
+      const runner = harness
+        ? harness.standIn(new StandIn(name, sources, services))
+        : 'run' in connector
+          ? new LocalRunner(name, sources, connector, services)
+          : new WorkerRunner(name, sources, connector, module, services);
+      runner.offset = last?.offset;
+      runner.bootstraps = connector.bootstraps === true && !harness;
+      return runner;
+    };
+    const policy = policyOf(label, inherited, connector.restart);
+    this.add({ role: 'connector', name, sources, exclusive }, label, policy, create);
+    if (exclusive && !harness) for (const source of sources) source.reserveFor(name);
+  }
+
+  /** Under test, a source starts empty. */
+  addProvider(provider: BootstrapProvider, owner: string, inherited: Partial<RestartPolicy>): void {
+    const { name, sources } = this.resolve(provider.sources, provider.name, `${owner}, bootstrap provider`);
+    const label = `Bootstrap provider "${name}"`;
+    const taken = sources.find(({ feeders }) => feeders.some(({ role }) => role === 'bootstrap'));
+    if (taken)
+      throw new RingsideError(
+        'INVALID_OPTION',
+        `${owner}: source "${taken.name}" has two bootstrap providers.`,
+      );
+    const policy = policyOf(label, inherited, provider.restart);
+    if (this.harness) return;
+    const create = (): Runner => new BootstrapRunner(name, sources, provider, this.services);
+    const feeder = this.add({ role: 'bootstrap', name, sources, exclusive: false }, label, policy, create);
+    for (const source of sources) source.awaitBootstrap(() => feeder.supervisor.begin());
+  }
+
+  begin(): void {
+    for (const { supervisor } of this.all) supervisor.begin();
+  }
+
+  /** Those that write a source that has been dropped cannot start again. */
+  forget(source: SourceEntry): void {
+    const gone = source.feeders;
+    this.all = this.all.filter((feeder) => !gone.includes(feeder));
+    for (const other of gone.flatMap(({ sources }) => sources))
+      other.feeders = other.feeders.filter((each) => !gone.includes(each));
+  }
+
+  /** Ends the restarts, and gives the runs that have yet to be stopped. */
+  retire(): Runner[] {
+    for (const { supervisor } of this.all) supervisor.retire();
+    return this.all
+      .map(({ supervisor }) => supervisor.prepared())
+      .filter(({ lifecycle }) => !lifecycle.ended);
+  }
+
+  send(source: SourceEntry, message: unknown): void {
+    const live = source.feeders.filter(
+      ({ role, supervisor }) =>
+        role === 'connector' && supervisor.state !== 'stopped' && supervisor.state !== 'error',
+    );
+    if (live.length === 0) {
+      const { name } = source;
+      throw new RingsideError('NOT_CONNECTED', `send(): source "${name}" has no running connector.`, {
+        source: name,
+      });
+    }
+    for (const { supervisor } of live) supervisor.prepared().send(message);
+  }
+
+  private resolve(
+    references: readonly SourceRef[],
+    given: string | undefined,
+    owner: string,
+  ): Pick<Feeder, 'name' | 'sources'> {
+    const names = references.map((source) => topicName(source, owner));
+    const name = given ?? names.join(', ');
+    if (names.length === 0 || new Set(names).size < names.length)
+      throw new RingsideError(
+        'INVALID_OPTION',
+        `${owner} "${name}" must list one source or more, each once.`,
+      );
+    return {
+      name,
+      sources: references.map((source) => this.services.catalog.findSource(source, `${owner} "${name}"`)),
+    };
+  }
+
+  private add(
+    parts: Omit<Feeder, 'supervisor'>,
+    label: string,
+    policy: RestartPolicy,
+    create: (last: Runner | undefined) => Runner,
+  ): Feeder {
+    const { logger, scheduler } = this.services;
+    const consequence = `, so source ${parts.sources.map(({ name }) => `"${name}"`).join(', ')} is in error`;
+    const supervisor = new Supervisor(label, consequence, policy, create, { logger, clock: scheduler.clock });
+    const feeder = { ...parts, supervisor };
+    supervisor.onChange = () => parts.sources.forEach((source) => source.changed());
+    for (const source of parts.sources) source.feeders = [...source.feeders, feeder];
+    this.all.push(feeder);
+    return feeder;
+  }
+}
+
+export function policyOf(owner: string, inherited: Partial<RestartPolicy>, own: unknown): RestartPolicy {
+  const given = parseOptions(owner, { restart: own }, { restart }).restart;
+  return { ...DEFAULT_RESTART, ...inherited, ...(given && { attempts: Infinity }), ...given };
+}

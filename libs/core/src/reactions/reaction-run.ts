@@ -1,0 +1,74 @@
+import { performance } from 'node:perf_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { toError } from '../../../data/src/index.js';
+import type { Logger, Subscriber } from '../../../delivery/src/index.js';
+import { Lifecycle } from '../component.js';
+import type { Run } from '../components/supervisor.js';
+import { atMost } from '../connectors/runner.js';
+import type { AnyReaction, ReactionContext } from './reaction.js';
+
+/** A reaction from one `start` to its `stop`. Its subscription outlives it, paused. */
+export class ReactionRun implements Run {
+  readonly lifecycle = new Lifecycle();
+  private readonly controller = new AbortController();
+  readonly context: ReactionContext = { signal: this.controller.signal };
+  private subscriber: Subscriber | undefined = undefined;
+  private starting: Promise<void> = Promise.resolve();
+  private hasStarted = false;
+
+  constructor(
+    private readonly owner: string,
+    private readonly reaction: AnyReaction,
+    private readonly subscription: () => Subscriber,
+    private readonly logger: Logger,
+  ) {}
+
+  start(): void {
+    this.starting = this.open().catch((thrown) => this.fail(toError(thrown)));
+  }
+
+  /** Changes wait from now on, and slow no writer. */
+  async fail(error: Error): Promise<void> {
+    this.pause();
+    await this.close();
+    this.lifecycle.fail(error);
+  }
+
+  async stop(grace: number): Promise<void> {
+    if (!this.lifecycle.moveTo('stopping')) return;
+    const deadline = performance.now() + grace;
+    this.pause();
+    if (!this.hasStarted) this.controller.abort();
+    await atMost(grace, this.starting);
+    while (this.subscriber?.calling && performance.now() < deadline) await sleep(2);
+    await atMost(grace / 2, this.close());
+    this.lifecycle.moveTo('stopped');
+  }
+
+  private async open(): Promise<void> {
+    const subscriber = (this.subscriber = this.subscription());
+    await this.reaction.start?.(this.context);
+    this.hasStarted = true;
+    if (this.lifecycle.ended) return this.close();
+    if (!this.lifecycle.moveTo('running')) return;
+    subscriber.release();
+    subscriber.resume();
+  }
+
+  private pause(): void {
+    this.subscriber?.pause();
+    this.subscriber?.release();
+  }
+
+  private async close(): Promise<void> {
+    const { hasStarted } = this;
+    this.hasStarted = false;
+    this.controller.abort();
+    try {
+      if (hasStarted) await this.reaction.stop?.();
+    } catch (thrown) {
+      const { message, stack } = toError(thrown);
+      this.logger.error(`${this.owner}: its stop() failed: ${message}`, stack);
+    }
+  }
+}
