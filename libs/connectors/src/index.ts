@@ -1,1 +1,7 @@
-export {};
+export { applicationBootstrap } from './application/application-bootstrap.js';
+export { fileBootstrap } from './file/file-bootstrap.js';
+export { fileSource, type FileSourceOptions } from './file/file-source.js';
+export type { FileOptions as FileBootstrapOptions } from './file/options.js';
+export { mockSource, type MockSourceOptions } from './mock/mock-source.js';
+export { noBootstrap } from './none/no-bootstrap.js';
+export { remoteBootstrap, type RemoteBootstrapOptions } from './remote/remote-bootstrap.js';
