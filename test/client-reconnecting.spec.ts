@@ -121,6 +121,32 @@ describe.each(PLATFORMS)('a client on %s', (platform) => {
     expect([server.asked, proxy.connections, live.state]).toEqual([[1, 2, 3], 1, 'live']);
   });
 
+  it('says why it asks for credentials, and gives a stale token a few more tries', async () => {
+    const whys = [];
+    const authorize = ({ credentials }) =>
+      credentials === 1 ? { expiresAt: Date.now() + 150 } : credentials > 3 && {};
+    const credentials = ({ expired }) => whys.push(expired);
+    const { client, live } = await behindProxy(platform, { authorize }, { credentials, backoff: { min: 5 } });
+    const errors = [];
+    client.subscribe(() => errors.push(client.getSnapshot().error?.code));
+    await until(() => whys.length === 4 && live.state === 'live');
+    expect([whys, errors, live.rows.length]).toEqual([
+      [false, true, true, true],
+      ['UNKNOWN_TOPIC', undefined],
+      2,
+    ]);
+  });
+
+  it('says why it is reconnecting', async () => {
+    const { server, client } = await behindProxy(platform, {}, {});
+    await server.app.close();
+    await until(() => client.state === 'reconnecting');
+    expect(client.error).toMatchObject({
+      code: 'NOT_CONNECTED',
+      message: expect.stringMatching(/^The connection/),
+    });
+  });
+
   it('clears its rows for good when it is revoked', async () => {
     let allowed = true;
     const { server, live } = await behindProxy(

@@ -2,7 +2,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from '@jest/globals';
 import fc from 'fast-check';
-import { RingsideStreams } from 'nestjs-ringside/gateway';
+import { RemoteSubscriptions } from 'nestjs-ringside/gateway';
 import { boot, range, until } from './app.js';
 import { lines, order, orders } from './gateways.js';
 
@@ -12,6 +12,10 @@ const CLIENTS = [
   ['orders', { where: { tenant: 'a' }, columns: ['total'] }],
   ['orders', { where: { tenant: 'a' }, columns: ['total'] }],
   ['orders', { where: 'total % 2 = 0' }, { tenant: 'b' }],
+  ['orders', { where: { tenant: 'b' } }, { total: { lt: 500 } }],
+  ['orders', { where: { tenant: 'b' } }, { total: { lt: 500 } }],
+  ['orders', {}, { tenant: 'a', total: { lt: 500 } }],
+  ['ranked', {}, { tenant: { ne: 'a' } }],
   ['ranked', { where: { tenant: 'a' } }],
   ['ranked', { where: { tenant: 'a' } }],
   ['lines', {}],
@@ -61,7 +65,7 @@ class Client {
     if (type === 'order') this.rows = new Map(keys.map((each) => [each, this.rows.get(each)]));
     if (type === 'delete') this.rows.delete(key);
     else if (row && key !== undefined) this.rows.set(key, row);
-    else if (row) {
+    else if (row?.n >= 0) {
       const line = this.grant.where ? row.n / 2 : row.n;
       if (line !== (this.nextLine ?? line - (this.gap ?? 0)) + (this.gap ?? 0))
         this.problem ??= `Line ${line} came for ${this.nextLine}.`;
@@ -76,7 +80,7 @@ const step = fc.oneof(
   {
     weight: 4,
     arbitrary: fc.record({
-      kind: fc.constantFrom('push', 'note', 'delete', 'append'),
+      kind: fc.constantFrom('push', 'note', 'delete', 'append', 'push', 'append', 'load'),
       size,
       from: fc.nat(2000),
     }),
@@ -91,13 +95,17 @@ it('leaves every client with the rows of its grant, and no line skipped without 
     fc.constantFrom(100, 3000, 65_536),
     fc.array(step, { minLength: 30, maxLength: 80 }),
     async (capacity, steps) => {
+      let context;
+      const run = (given) =>
+        new Promise((resolve) => (context = given).signal.addEventListener('abort', resolve));
+      const connector = { sources: [orders, lines], run };
       const sql = 'CREATE VIEW ranked AS SELECT id, tenant FROM orders ORDER BY total DESC, id LIMIT 50';
       const { app, ringside, subs, logs } = await boot(
-        { sources: [orders, lines], sql, capacity, workers: 0 },
-        { providers: [RingsideStreams] },
+        { sources: [orders, lines], connectors: [connector], sql, capacity, workers: 0 },
+        { providers: [RemoteSubscriptions] },
       );
       const clients = CLIENTS.map(
-        ([topic, grant, where]) => new Client(app.get(RingsideStreams), topic, grant, where),
+        ([topic, grant, where]) => new Client(app.get(RemoteSubscriptions), topic, grant, where),
       );
       const [table, stream] = [ringside.source(orders), ringside.source(lines)];
       let written = 0;
@@ -116,6 +124,12 @@ it('leaves every client with the rows of its grant, and no line skipped without 
             );
           if (kind === 'delete') await table.delete(ids.map((id) => ({ id })));
           if (kind === 'append') await append(size);
+          if (kind === 'load' && size % 2)
+            await context.load(
+              orders,
+              ids.map((id) => order(id, 'a', n)),
+            );
+          else if (kind === 'load') await context.load(lines, [{ n: -1, tenant: 'a', text: '' }]);
           if (kind === 'read') clients[client].allowance += size;
           if (kind === 'reconnect') Object.assign(clients[client], { gap: 0 }).connect();
           if (kind === 'turn') for (let turns = 0; turns < 3; turns++) await nextTurn();
@@ -131,8 +145,9 @@ it('leaves every client with the rows of its grant, and no line skipped without 
             continue;
           }
           const { rows } = await subs.snapshot(topic, { where: grant.where });
+          const wanted = new Set((await subs.snapshot(topic, { where })).rows.map(({ id }) => id));
           const granted = rows
-            .filter((row) => !where || row.tenant === where.tenant)
+            .filter((row) => wanted.has(row.id))
             .map((row) => (grant.columns ? { total: row.total } : row));
           const text = (list) =>
             (topic === 'ranked'

@@ -1,11 +1,12 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from '@jest/globals';
 import { Injectable, Scope, UnauthorizedException, UseGuards } from '@nestjs/common';
 import { WsAdapter } from '@nestjs/platform-ws';
-import { MessageBody, SubscribeMessage, WebSocketGateway } from '@nestjs/websockets';
+import { MessageBody, SubscribeMessage, WebSocketGateway, WebSocketServer } from '@nestjs/websockets';
 import { tableFromIPC } from 'apache-arrow';
 import { defineSource, SubscriptionService } from 'nestjs-ringside';
 import { RingsideGateway } from 'nestjs-ringside/gateway';
+import { io } from 'socket.io-client';
 import { create, range, until } from './app.js';
 import { byId, gatewayOf, lines, order, orders, PLATFORMS, serve } from './gateways.js';
 
@@ -149,7 +150,7 @@ describe.each(PLATFORMS)('a gateway on %s', (platform) => {
     for (const id of range(40)) await served.orders.push(order(id));
     const narrow = (await client.subscribe('orders', { credentials: { where: { id: 1 } } }).ready()).position;
     const own = (await served.subs.snapshot(orders)).position;
-    for (const position of [old, expired, narrow, own, 'w1.AAAAAAAAAAAAAAAAAAAAAA', '']) {
+    for (const position of [old, expired, narrow, own, `w1.${'A'.repeat(43)}`, '']) {
       const received = await client.subscribe('orders', { position }).ready();
       expect([received.messages[0].resumed, received.types[1], received.size]).toEqual([false, 'reset', 40]);
     }
@@ -228,11 +229,14 @@ describe.each(PLATFORMS)('a gateway on %s', (platform) => {
     await served.orders.push(all(0));
     const clients = await Promise.all(range(3).map(() => served.dial()));
     const seen = clients.flatMap((client) =>
-      [{}, { where: { tenant: 'a' } }].map((fields) =>
+      [{}, { where: { tenant: client === clients[0] ? 'a' : { ne: 'b' } } }].map((fields) =>
         Object.assign(client.subscribe('orders', fields), { states: [] }),
       ),
     );
-    for (const total of range(20, 1)) await served.orders.push(all(total)).then(() => sleep(total % 4));
+    await Promise.all(seen.map((received) => received.ready()));
+    await served.orders.push(all(1));
+    await until(() => seen.every(({ states }) => states.length === 2));
+    for (const total of range(19, 2)) await served.orders.push(all(total)).then(() => sleep(total % 4));
     await until(() => seen.every(({ states }) => states.at(-1)?.[0].total === 20));
     for (const [n, { states }] of seen.entries())
       for (const rows of states)
@@ -368,6 +372,26 @@ describe.each(PLATFORMS)('a gateway on %s', (platform) => {
         { id: { like: '%' } },
       ])
         expect((await errorOf(where)).code).toBe('INVALID_FILTER');
+    });
+
+    it('keeps apart grants that JSON would spell alike', async () => {
+      class Where {
+        constructor(readonly tenant) {}
+        toJSON() {
+          return {};
+        }
+      }
+      const served = await serve(platform, {
+        authorize: ({ credentials }) => ({ where: new Where(credentials) }),
+      });
+      const client = await served.dial();
+      const both = await Promise.all(
+        ['a', 'b'].map((credentials) => client.subscribe('orders', { credentials }).ready()),
+      );
+      const resumed = client.subscribe('orders', { credentials: 'b', position: both[0].position });
+      expect((await resumed.first('subscribed')).resumed).toBe(false);
+      const again = await client.subscribe('orders', { credentials: 'a' }).ready();
+      expect(again.position).not.toBe(both[0].position);
     });
 
     it('filters by values as the wire writes them', async () => {
@@ -507,6 +531,13 @@ describe.each(PLATFORMS)('a gateway on %s', (platform) => {
       expect(served.logs).toEqual([]);
     });
 
+    it('refuses a pattern that would be costly to match', async () => {
+      const client = await (await serve(platform)).dial();
+      const costly = client.subscribe('lines', { where: { text: { like: `%${'_'.repeat(8)}z` } } });
+      expect((await costly.first('error')).message).toContain('8 wildcards');
+      await client.subscribe('lines', { where: { text: { like: `%${'\\_'.repeat(20)}%` } } }).ready();
+    });
+
     it('refuses a message over 64 KiB and a 257th subscription', async () => {
       const served = await serve(platform);
       const client = await served.dial();
@@ -599,5 +630,40 @@ describe('a gateway that is set up wrongly', () => {
     const Scoped = gatewayOf(() => false);
     Injectable({ scope: Scope.REQUEST })(Scoped);
     await expect(boot(Scoped)).rejects.toThrow(/cannot be request-scoped/);
+  });
+});
+
+describe('a gateway on socket.io', () => {
+  it('keeps a busy client that polls, and answers a subscribe with two arguments', async () => {
+    const served = await serve('socket.io', { options: { heartbeat: 100 } });
+    const socket = io(`http://127.0.0.1:${served.port}`, {
+      path: '/live',
+      transports: ['polling'],
+      reconnection: false,
+    });
+    const messages = [];
+    socket.on('ringside', (data) => messages.push(JSON.parse(String(Buffer.from(data)))));
+    socket.emit('ringside:subscribe', { v: 1, id: 1, topic: 'orders' }, 'more');
+    socket.emit('ringside:subscribe', { v: 1, id: 2, topic: 'orders' }, () => {});
+    await until(() => messages.length >= 4);
+    for (let n = 0, end = Date.now() + 1000; Date.now() < end; n++)
+      await served.orders.push(order(1, 'a', n)).then(() => nextTurn());
+    expect([messages[0].code, served.registry.size]).toEqual(['INVALID_MESSAGE', 1]);
+    socket.close();
+  });
+
+  it('has nothing kept for the recovery of connections', async () => {
+    @WebSocketGateway({ path: '/live', connectionStateRecovery: {} })
+    class Recovering extends RingsideGateway {
+      @WebSocketServer() server;
+      authorize() {
+        return {};
+      }
+    }
+    const served = await serve('socket.io', { Gateway: Recovering });
+    const received = await (await served.dial()).subscribe('orders').ready();
+    await served.orders.push(order(1));
+    await until(() => received.size === 1);
+    expect(served.gateway.server.sockets.adapter.packets).toEqual([]);
   });
 });

@@ -4,7 +4,7 @@ import { ApolloDriver } from '@nestjs/apollo';
 import { Args, Context, GraphQLModule, Resolver, Subscription } from '@nestjs/graphql';
 import { createClient } from 'graphql-ws';
 import { SubscriptionService } from 'nestjs-ringside';
-import { RingsideStreams } from 'nestjs-ringside/gateway';
+import { RemoteSubscriptions } from 'nestjs-ringside/gateway';
 import { WebSocket } from 'ws';
 import { boot, create, range, until } from './app.js';
 import { lines, listen, longLines, order, orders } from './gateways.js';
@@ -18,7 +18,7 @@ const typeDefs = `
 @Resolver()
 class Live {
   constructor(
-    private readonly streams: RingsideStreams,
+    private readonly streams: RemoteSubscriptions,
     private readonly subs: SubscriptionService,
   ) {}
 
@@ -27,7 +27,7 @@ class Live {
     const grant = user !== 'nobody' && { where: { tenant: user }, columns: ['id', 'total'] };
     return this.streams.subscribe(orders, grant, {
       position,
-      where: tenant && { tenant },
+      where: { tenant, total: undefined },
       credentials: user,
     });
   }
@@ -57,7 +57,7 @@ async function start(root = {}) {
   const made = await listen(
     await create(
       { sources: [orders, lines], ...root },
-      { imports: [graphql], providers: [Live, RingsideStreams] },
+      { imports: [graphql], providers: [Live, RemoteSubscriptions] },
     ),
   );
   const subscribe = (user, field) => {
@@ -103,25 +103,26 @@ it('serves a granted subscription to a graphql-ws client, resumes it, and ends i
   await until(() => registry.size === 0);
   const again = subscribe('a', `orders(position: "${first.events[3].position}")`);
   await until(() => again.events.length === 1);
-  expect([again.events, logs]).toEqual([[first.events[4]], []]);
+  expect([again.events, logs]).toEqual([[{ ...first.events[4], position: expect.any(String) }], []]);
 });
 
 it('gives the client an error for a refusal, a filter on a column that is not granted, and a revocation', async () => {
-  const { app, subscribe, registry } = await start();
+  const { app, subscribe, registry, logs } = await start();
   const seen = [
     subscribe('nobody', 'orders'),
     subscribe('a', 'orders(tenant: "b")'),
     subscribe('c', 'orders'),
   ];
   await until(() => seen[2].events.length === 2);
-  expect(app.get(RingsideStreams).revoke(({ credentials }) => credentials === 'c')).toBe(1);
+  expect(app.get(RemoteSubscriptions).revoke(({ credentials }) => credentials === 'c')).toBe(1);
   await until(() => seen.every(({ errors }) => errors));
   expect(seen.map(({ errors }) => errors[0]?.message ?? errors.reason)).toEqual([
     expect.stringContaining('no such topic'),
     expect.stringContaining('no column "tenant"'),
     expect.stringContaining('revoked'),
   ]);
-  expect(registry.size).toBe(0);
+  const codes = seen.map(({ errors }) => errors[0].extensions.code);
+  expect([codes, registry.size, logs]).toEqual([['UNKNOWN_TOPIC', 'INVALID_FILTER', 'REVOKED'], 0, []]);
 });
 
 it('lets a client that does not read slow no writer, and tells it what it missed', async () => {
@@ -152,8 +153,8 @@ it("takes a plain channel as a resolver's return value, with Nest's filter", asy
 });
 
 it('settles a pending next() at return(), and gives the tail after the app has closed', async () => {
-  const { app, ringside, registry } = await boot({ sources: [lines] }, { providers: [RingsideStreams] });
-  const [left, kept] = range(2).map(() => app.get(RingsideStreams).subscribe(lines, {}));
+  const { app, ringside, registry } = await boot({ sources: [lines] }, { providers: [RemoteSubscriptions] });
+  const [left, kept] = range(2).map(() => app.get(RemoteSubscriptions).subscribe(lines, {}));
   await Promise.all([left.next(), left.next(), kept.next(), kept.next()]);
   const next = left.next();
   await left.return();

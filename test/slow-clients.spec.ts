@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from '@jest/globals';
 import { Controller } from '@nestjs/common';
-import { RingsideSse, RingsideStreams } from 'nestjs-ringside/gateway';
+import { RingsideSse, RemoteSubscriptions } from 'nestjs-ringside/gateway';
 import { boot, range, until } from './app.js';
-import { byId, KILOBYTE, longLines, openStream, order, orders, PLATFORMS, serve } from './gateways.js';
+import { byId, KILOBYTE, lines, longLines, openStream, order, orders, PLATFORMS, serve } from './gateways.js';
 
 /** Well past what the system's buffers hold for a socket that is not read. */
 const BURST = 16_000;
@@ -143,7 +143,7 @@ describe.each([...PLATFORMS, 'SSE'])('a slow client on %s', (platform) => {
 it('conflates for a client that is overrun in every snapshot, rather than starting again for ever', async () => {
   const { app, ringside, subs } = await boot(
     { sources: [orders], capacity: 500 },
-    { providers: [RingsideStreams] },
+    { providers: [RemoteSubscriptions] },
   );
   const source = ringside.source(orders);
   await source.push(range(5000).map((id) => order(id, 'a', 0)));
@@ -151,11 +151,11 @@ it('conflates for a client that is overrun in every snapshot, rather than starti
   const counts = { reset: 0, update: 0 };
   let total = 0;
   let position;
-  for await (const event of app.get(RingsideStreams).subscribe(orders, {})) {
+  for await (const event of app.get(RemoteSubscriptions).subscribe(orders, {})) {
     counts[event.type]++;
     if (event.row) rows.set(event.key, event.row);
     if (event.type === 'reset')
-      for (const end = total + 30; total < end; await sleep(0))
+      for (const end = total + 80; total < end; await sleep(0))
         await source.push(range(100).map((id) => order(id, 'a', total + 1))).then(() => total++);
     if (event.type === 'update' && counts.update === 100)
       await sleep(10).then(() => source.push(order(5000)));
@@ -166,4 +166,84 @@ it('conflates for a client that is overrun in every snapshot, rather than starti
   expect(
     JSON.stringify(byId([...rows.values()])) === JSON.stringify(byId((await subs.snapshot(orders)).rows)),
   ).toBe(true);
+});
+
+describe('a reader in the process', () => {
+  async function start(root = {}) {
+    const made = await boot(
+      { sources: [orders, lines], workers: 0, ...root },
+      { providers: [RemoteSubscriptions] },
+    );
+    const subscribe = (topic, grant = {}, options = {}) =>
+      made.app.get(RemoteSubscriptions).subscribe(topic, grant, options);
+    return { ...made, subscribe, orders: made.ringside.source(orders), lines: made.ringside.source(lines) };
+  }
+  async function readUntil(events, isLast) {
+    const seen = [];
+    do seen.push((await events.next()).value);
+    while (!isLast(seen.at(-1)));
+    return seen;
+  }
+
+  it('that is behind has each row filtered a few times, however often it pauses', async () => {
+    const { subscribe, lines } = await start();
+    let calls = 0;
+    const events = subscribe('lines', { where: (row) => ++calls > 0 && row.n % 2 === 1 });
+    await readUntil(events, ({ type }) => type === 'ready');
+    await lines.push(longLines(10_000));
+    const seen = await readUntil(events, ({ row }) => row.n === 9999);
+    expect([seen.length, calls <= 20_000]).toEqual([5000, true]);
+  });
+
+  it('that stalls while it conflates is let go past a bound, and gets a snapshot', async () => {
+    const { subscribe, orders, registry } = await start({ capacity: 500 });
+    const rewrite = (count, total) => orders.push(range(count).map((id) => order(id, 'a', total)));
+    await rewrite(20_000, 0);
+    const events = subscribe('orders');
+    await readUntil(events, ({ type }) => type === 'reset');
+    for (const total of [1, 2]) await rewrite(10_000, total).then(() => sleep(1));
+    await readUntil(events, ({ type }) => type === 'reset');
+    await rewrite(10_000, 3).then(() => sleep(1));
+    expect(registry.list()[0].metrics().lag).toBe(10_000);
+    await rewrite(20_000, 4).then(() => sleep(1));
+    expect(registry.list()[0].metrics().lag).toBe(0);
+    await readUntil(events, ({ type }) => type === 'reset');
+    const rows = (await readUntil(events, ({ type }) => type === 'ready')).slice(0, -1);
+    expect([rows.length, rows.every(({ row }) => row.total === 4)]).toEqual([20_000, true]);
+  });
+
+  it.each([0, 1])('loses no live row to a silent commit, with a history of %i', async (history) => {
+    let context;
+    const run = (given) =>
+      new Promise((resolve) => (context = given).signal.addEventListener('abort', resolve));
+    const { subscribe, lines } = await start({ connectors: [{ sources: ['lines'], run }] });
+    const events = subscribe('lines', {}, { history });
+    await readUntil(events, ({ type }) => type === 'ready');
+    await Promise.all([
+      lines.push(longLines(1, 1)),
+      context.load('lines', longLines(1, 2)),
+      lines.push(longLines(2, 3)),
+    ]);
+    await sleep(5).then(() => lines.push(longLines(1, 5)));
+    const seen = await readUntil(events, ({ row }) => row?.n === 5);
+    expect(seen.slice(0, 4).map(({ type, row }) => row?.n ?? type)).toEqual([1, 3, 4, 5]);
+    if (history > 0) expect((await events.next()).value.type).toBe('reset');
+  });
+
+  it('that is told the order, and never catches up, still gets whole snapshots', async () => {
+    const { subscribe, orders } = await start({
+      sql: 'CREATE VIEW ranked AS SELECT id, note FROM orders ORDER BY total',
+    });
+    const events = subscribe('ranked', {}, { ordered: true });
+    await readUntil(events, ({ type }) => type === 'ready');
+    let total = 0;
+    const write = () => orders.push(range(100).map((id) => order(id, 'a', total, `${total++} ${KILOBYTE}`)));
+    for (let n = 0; n < 5; n++) await write().then(() => sleep(1));
+    let type;
+    for (let n = 1; n < 20_000 && !['order', 'reset'].includes(type); n++) {
+      ({ type } = (await events.next()).value);
+      if (n % 100 === 0) await write();
+    }
+    expect(type).toBe('reset');
+  });
 });

@@ -1,4 +1,5 @@
 import { get } from 'node:http';
+import { connect } from 'node:http2';
 import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, describe, expect, it, jest } from '@jest/globals';
@@ -12,6 +13,7 @@ import {
   Req,
   Sse,
   UseGuards,
+  UseInterceptors,
 } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
@@ -22,7 +24,8 @@ import {
   SubscriptionRegistry,
   SubscriptionService,
 } from 'nestjs-ringside';
-import { RingsideSse, RingsideStreams } from 'nestjs-ringside/gateway';
+import { RingsideSse, RemoteSubscriptions } from 'nestjs-ringside/gateway';
+import { map } from 'rxjs';
 import { moduleOf, range, until } from './app.js';
 import { lines, listen, longLines, openStream, order, orders } from './gateways.js';
 
@@ -46,6 +49,17 @@ class Session {
   }
 }
 
+/** It leaves out what is undefined, wraps the rest, and then sets a header. */
+const wrapping = {
+  intercept: (context, next) =>
+    next.handle().pipe(
+      map((body) => {
+        context.switchToHttp().getResponse().header('x-after', 'yes');
+        return { data: JSON.parse(JSON.stringify(body ?? null)) };
+      }),
+    ),
+};
+
 @Controller('live')
 class Routes {
   constructor(private readonly subs: SubscriptionService) {}
@@ -65,6 +79,13 @@ class Routes {
   any(@Param('topic') topic) {
     if (topic === 'odd') throw new BadRequestException('odd');
     return topic === 'big' ? undefined : topic !== 'orders' && {};
+  }
+
+  @UseInterceptors(wrapping)
+  @RingsideSse('intercepted', orders)
+  @UseInterceptors(wrapping)
+  intercepted(@Query('tenant') tenant) {
+    return { where: { tenant } };
   }
 
   @RingsideSse('lines', lines)
@@ -96,7 +117,7 @@ describe.each([
     const logs = [];
     const imports = [RingsideModule.forRoot({ sources: [orders, lines, big] })];
     const app = await NestFactory.create(
-      moduleOf({ imports, controllers: [Routes], providers: [RingsideStreams] }),
+      moduleOf({ imports, controllers: [Routes], providers: [RemoteSubscriptions] }),
       new Adapter(),
       {
         logger: { log() {}, warn: (line) => logs.push(line), error: (line) => logs.push(line) },
@@ -176,6 +197,14 @@ describe.each([
     ]);
   });
 
+  it('keeps the grant from interceptors, and lets them set headers', async () => {
+    const { source, open } = await start();
+    await source(orders).push([order(1), order(2, 'b')]);
+    const stream = await (await open('intercepted?tenant=b')).ready();
+    expect([stream.rows, stream.response.headers['x-after']]).toEqual([[order(2, 'b')], 'yes']);
+    expect((await open('intercepted')).body).toMatchObject({ statusCode: 503 });
+  });
+
   it('refuses a foreign Origin unless CORS allows it', async () => {
     const { open, port } = await start((app) => app.enableCors({ origin: ['https://app.example'] }));
     expect((await open('lines', { origin: 'https://other.example' })).response.statusCode).toBe(403);
@@ -193,7 +222,7 @@ describe.each([
         ['mine', 'c'],
       ].map(([path, user]) => open(path, { 'x-user': user })),
     );
-    expect(app.get(RingsideStreams).revoke(({ request }) => request.user === 'b')).toBe(1);
+    expect(app.get(RemoteSubscriptions).revoke(({ request }) => request.user === 'b')).toBe(1);
     await until(() => brief.ended && revoked.ended);
     expect([brief.find('error').code, revoked.find('error').code, kept.ended, registry.size]).toEqual([
       'EXPIRED',
@@ -212,7 +241,7 @@ describe.each([
     await until(() => pending.request.socket.destroyed);
     pending.resolve({});
     await sleep(10);
-    expect([registry.size, app.get(RingsideStreams).revoke(() => true), logs]).toEqual([0, 0, []]);
+    expect([registry.size, app.get(RemoteSubscriptions).revoke(() => true), logs]).toEqual([0, 0, []]);
   });
 
   it('stops writing to a client that does not read, loses nothing, and lets the app close', async () => {
@@ -246,4 +275,23 @@ describe.each([
 it('refuses a route that names no topic', () => {
   expect(() => RingsideSse('live')).toThrow(/@RingsideSse\("live"\): a topic is a name/);
   expect(() => RingsideSse(orders)).toThrow(/the path comes first/);
+});
+
+it('streams over HTTP/2', async () => {
+  const imports = [RingsideModule.forRoot({ sources: [lines] })];
+  const adapter = new FastifyAdapter({ http2: true, forceCloseConnections: true });
+  const app = await NestFactory.create(moduleOf({ imports, controllers: [Routes] }), adapter, {
+    logger: false,
+  });
+  apps.push(app);
+  const origin = `http://127.0.0.1:${(await listen({ app })).port}`;
+  const session = connect(origin);
+  let text = '';
+  session.request({ ':path': '/live/lines', origin }).on('data', (part) => (text += part));
+  await until(() => text.includes('"ready"'));
+  await app.get(Ringside).source(lines).push(longLines(3000));
+  await until(() => text.includes('"n":2999'));
+  session.destroy();
+  await until(() => app.get(SubscriptionRegistry).size === 0);
+  expect(text.match(/"insert"/g)).toHaveLength(3000);
 });

@@ -41,6 +41,12 @@ export interface ClientError extends Error {
 
 export type ClientState = 'connecting' | 'open' | 'reconnecting' | 'closed';
 
+export interface ClientSnapshot {
+  readonly state: ClientState;
+  /** Why it is trying again, to connect or to subscribe. */
+  readonly error: ClientError | undefined;
+}
+
 /** `'error'` and `'closed'` are final. */
 export type SubscriptionState = 'connecting' | 'live' | 'reconnecting' | 'error' | 'closed';
 
@@ -57,9 +63,10 @@ export interface SocketIoSocket {
 export interface ConnectOptions {
   /**
    * What the gateway's `authorize` gets: a JSON value, or a function that gives one or a promise of one. A function is
-   * called afresh whenever there are subscribes to send. If it throws, they are tried again later.
+   * called afresh whenever there are subscribes to send. `expired` says that a grant has just ended, and so a cached
+   * token will not do. If it throws, they are tried again later.
    */
-  readonly credentials?: unknown;
+  readonly credentials?: ((why: { readonly expired: boolean }) => unknown) | NonNullable<unknown> | null;
   /** The bounds of the wait before trying again, in milliseconds. Default 250 and 30,000. */
   readonly backoff?: { readonly min?: number; readonly max?: number };
   /** Default: the global one or, in a Node that has none, that of the `ws` package. */
@@ -139,8 +146,10 @@ type AsObjects<Row> = StreamOptions<Row> & { readonly format?: 'objects' };
 type AsArrow<Row> = StreamOptions<Row> & { readonly format: 'arrow' };
 
 /** One connection, which its subscriptions share. With a topic's name, `T` is its definition's type or its row's. */
-export interface Client {
-  readonly state: ClientState;
+export interface Client extends ClientSnapshot {
+  /** Calls the listener after each change to the snapshot, until the function that it returns is called. */
+  readonly subscribe: (listener: () => void) => () => void;
+  readonly getSnapshot: () => ClientSnapshot;
 
   live<T extends TopicDefinition>(topic: T, options?: LiveOptions<NoInfer<RowOf<T>>>): Live<RowOf<T>>;
   live<T extends object = Untyped>(topic: Name, options?: LiveOptions<NoInfer<RowFor<T>>>): Live<RowFor<T>>;

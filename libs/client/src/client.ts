@@ -39,6 +39,15 @@ export function openClient(target: Target, options: ConnectOptions = {}, fallbac
     get state() {
       return connection.state;
     },
+    get error() {
+      return connection.status.error;
+    },
+    getSnapshot: () => connection.status,
+    subscribe(listener: () => void) {
+      const own = (): void => listener();
+      connection.listeners.add(own);
+      return () => void connection.listeners.delete(own);
+    },
     live: (topic: unknown, options?: LiveOptions) => openLive(connection, topicName(topic), options),
     stream: (topic: unknown, listener: StreamListener, options?: StreamOptions) =>
       openStream(connection, topicName(topic), listener, options),

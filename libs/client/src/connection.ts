@@ -1,7 +1,7 @@
 import { Allowance } from './allowance.js';
-import type { ClientError, ClientState } from './api.js';
+import type { ClientError, ClientSnapshot, ClientState } from './api.js';
 import type { Backoff, Timer } from './backoff.js';
-import { asClientError, clientError } from './errors.js';
+import { asClientError, clientError, tell } from './errors.js';
 import type { Link, LinkFactory, Received } from './link.js';
 import {
   MAX_MESSAGE_BYTES,
@@ -18,6 +18,7 @@ import { Watchdog } from './watchdog.js';
 const STEADY = 2000;
 const CREDENTIALS_TIMEOUT = 30_000;
 const ALLOWANCE_WAIT = 250;
+const RENEWALS = 4;
 /** Room for what a link puts around a message. */
 const ENVELOPE_BYTES = 64;
 
@@ -30,12 +31,15 @@ interface Member {
   id: number;
   failures: number;
   grantedAt: number;
+  /** How many more refusals are taken to be of the credentials that have just expired. */
+  renewals: number;
   retry?: Timer;
 }
 
 /** Keeps a link up, and every subscription subscribed on it. */
 export class Connection {
-  state: ClientState = 'connecting';
+  status: ClientSnapshot = { state: 'connecting', error: undefined };
+  readonly listeners = new Set<() => void>();
   private readonly link: Link;
   private readonly members = new Map<Subscription, Member>();
   private readonly waiting = new Set<Member>();
@@ -56,9 +60,13 @@ export class Connection {
     this.link = makeLink({
       opened: () => this.opened(),
       received: (message) => this.received(message),
-      lost: (redial) => this.lost(redial),
+      lost: (redial, reason) => this.lost(redial, reason),
     });
     this.link.dial();
+  }
+
+  get state(): ClientState {
+    return this.status.state;
   }
 
   add(subscription: Subscription): void {
@@ -67,7 +75,7 @@ export class Connection {
       const advice = `A client holds at most ${MAX_SUBSCRIPTIONS} subscriptions. Close those that are not in use.`;
       return subscription.interrupt('error', clientError('LIMIT_EXCEEDED', advice));
     }
-    const member = { subscription, id: 0, failures: 0, grantedAt: Infinity };
+    const member = { subscription, id: 0, failures: 0, grantedAt: Infinity, renewals: 0 };
     this.members.set(subscription, member);
     this.enqueue(member);
   }
@@ -89,7 +97,7 @@ export class Connection {
 
   close(): void {
     if (this.state === 'closed') return;
-    this.state = 'closed';
+    this.report('closed');
     for (const subscription of this.members.keys()) this.end(subscription);
     this.stopTimers();
     this.link.close();
@@ -97,14 +105,14 @@ export class Connection {
 
   private opened(): void {
     clearTimeout(this.redial);
-    this.state = 'open';
     this.openedAt = performance.now();
+    this.report('open');
     for (const member of this.members.values()) this.enqueue(member);
   }
 
-  private lost(redial: boolean): void {
+  private lost(redial: boolean, reason: string): void {
     if (this.state === 'closed') return;
-    this.state = 'reconnecting';
+    this.report('reconnecting', clientError('NOT_CONNECTED', reason));
     this.stopTimers();
     this.sent.clear();
     if (redial) this.redial = setTimeout(() => this.dialAgain(), this.backoff(this.failures++));
@@ -119,7 +127,7 @@ export class Connection {
       this.link.dial();
     } catch (error) {
       console.error('Ringside could not make a socket, and will try again.', error);
-      this.lost(true);
+      this.lost(true, 'No socket could be made.');
     }
   }
 
@@ -130,12 +138,20 @@ export class Connection {
     if (!member) return;
     if (message.type === 'error') {
       this.sent.delete(member.id);
-      if (message.retry) this.retry(member, message.code === 'EXPIRED');
-      else this.end(member.subscription, clientError(message.code, message.message));
+      const error = clientError(message.code, message.message);
+      const expired = message.code === 'EXPIRED';
+      if (expired) member.renewals = RENEWALS;
+      // A cached token may outlive its grant by the difference between two clocks.
+      const isRenewal = message.code === 'UNKNOWN_TOPIC' && member.renewals-- > 0;
+      if (!message.retry && !isRenewal) return this.end(member.subscription, error);
+      if (!expired) this.report('open', error);
+      this.retry(member, expired);
       return;
     }
     if (message.type === 'subscribed') {
       member.grantedAt = performance.now();
+      member.renewals = 0;
+      this.report('open');
       this.watchdog.start(message.heartbeat);
     }
     try {
@@ -185,8 +201,13 @@ export class Connection {
     const round = setTimeout(() => fail(new Error('`credentials` did not answer.')), CREDENTIALS_TIMEOUT);
     this.round = round;
     const { credentials } = this;
+    const expired = (): boolean => [...this.waiting].some(({ renewals }) => renewals > 0);
     Promise.resolve()
-      .then(() => (typeof credentials === 'function' ? (credentials as () => unknown)() : credentials))
+      .then(() =>
+        typeof credentials === 'function'
+          ? (credentials as (why: object) => unknown)({ expired: expired() })
+          : credentials,
+      )
       .then((fresh) => settle(() => this.sendWaiting(fresh)), fail);
   }
 
@@ -218,6 +239,14 @@ export class Connection {
     this.sent.set(member.id, member);
     this.watchdog.start();
     this.link.send(SUBSCRIBE_EVENT, json);
+  }
+
+  /** Listeners hear of it later, so that they cannot act in the middle of a change. */
+  private report(state: ClientState, error?: ClientError): void {
+    if (state === this.state && error?.message === this.status.error?.message) return;
+    this.status = { state, error };
+    for (const listener of this.listeners)
+      queueMicrotask(() => this.listeners.has(listener) && tell(listener));
   }
 
   private stopTimers(): void {

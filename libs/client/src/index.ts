@@ -5,6 +5,7 @@ export type {
   ArrowMessage,
   Client,
   ClientError,
+  ClientSnapshot,
   ClientState,
   ConnectOptions,
   Live,

@@ -7,7 +7,7 @@ export interface LinkEvents {
   opened(): void;
   received(message: Received): void;
   /** `redial` is false if the link comes back by itself. */
-  lost(redial: boolean): void;
+  lost(redial: boolean, reason: string): void;
 }
 
 /** What differs between a plain WebSocket and socket.io. */

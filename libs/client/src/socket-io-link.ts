@@ -29,8 +29,10 @@ export function socketIoLink(socket: Socket, events: LinkEvents): Link {
       redialing = hungUp = false;
       events.opened();
     },
-    disconnect: (reason) => events.lost(hungUp || reason === 'io server disconnect'),
-    connect_error: () => events.lost(redialing && !socket.active),
+    disconnect: (reason) =>
+      events.lost(hungUp || reason === 'io server disconnect', `The connection closed: ${String(reason)}.`),
+    connect_error: (error) =>
+      events.lost(redialing && !socket.active, `The connection failed. ${(error as Error).message}`),
     [SERVER_EVENT](frame) {
       const message = readFrame(frame, false);
       if (message) events.received(message);

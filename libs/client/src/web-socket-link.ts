@@ -11,8 +11,8 @@ interface Socket {
   binaryType: string;
   onopen: (() => void) | null;
   onmessage: ((event: { data: unknown }) => void) | null;
-  onclose: (() => void) | null;
-  onerror: (() => void) | null;
+  onclose: ((event: { code: number; reason: string }) => void) | null;
+  onerror: ((event: { message?: string }) => void) | null;
   send(data: string): void;
   close(): void;
   /** Only `ws` has it. */
@@ -50,9 +50,9 @@ export function webSocketLink(url: string, WebSocket: WebSocketClass, events: Li
     socket = undefined;
   }
 
-  function hangUp(): void {
+  function hangUp(reason = 'The server has gone silent.'): void {
     close();
-    events.lost(true);
+    events.lost(true, reason);
   }
 
   return {
@@ -67,8 +67,12 @@ export function webSocketLink(url: string, WebSocket: WebSocketClass, events: Li
         const message = readFrame(data, true);
         if (message) events.received(message);
       };
-      socket.onclose = socket.onerror = hangUp;
-      deadline = setTimeout(hangUp, CONNECT_TIMEOUT);
+      socket.onclose = ({ code, reason }) =>
+        hangUp(`The connection closed with code ${code}. ${reason}`.trim());
+      // A browser does not say why.
+      socket.onerror = ({ message = 'Check its URL and Origin.' }) =>
+        hangUp(`The connection failed. ${message}`);
+      deadline = setTimeout(() => hangUp('The connection did not open in time.'), CONNECT_TIMEOUT);
     },
     send: (event, json) => socket?.send(`{"event":"${event}","data":${json}}`),
     hangUp,

@@ -33,6 +33,7 @@ export {
   type FilterOptions,
   type Frame,
   type Outlet,
+  type RemoteFilters,
   type RemoteSubscriber,
   type Topic,
   type Where,

@@ -10,7 +10,7 @@ export * from './plan.js';
 export * from './registry.js';
 export { Audience, FrameBudget } from './remote/audience.js';
 export * from './remote/outlet.js';
-export { RemoteSubscriber, type RemoteRequest } from './remote/remote-subscriber.js';
+export { RemoteSubscriber, type RemoteFilters, type RemoteRequest } from './remote/remote-subscriber.js';
 export { sameBytes } from './row-operations.js';
 export * from './scheduler.js';
 export type { Segment } from './segment.js';

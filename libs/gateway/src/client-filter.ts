@@ -3,8 +3,15 @@ import { Refusal } from './refusal.js';
 
 const MAX_LIST = 1000;
 const MAX_PATTERN = 256;
+/** Matching takes up to a step for each of them at each character of a row's text. */
+const MAX_WILDCARDS = 8;
 const NOT_FINITE = ['NaN', 'Infinity', '-Infinity'];
 const BASE64 = /^[\d+/A-Za-z]*={0,2}$/;
+
+/** A GraphQL input class has an own property for each field that the client left out. */
+function givenEntries(object: object): [string, unknown][] {
+  return Object.entries(object).filter(([, value]) => value !== undefined);
+}
 
 function refuse(reason: string): never {
   throw new Refusal('INVALID_FILTER', `The filter: ${reason}`);
@@ -19,8 +26,9 @@ function revive({ name, type }: Column, value: unknown): unknown {
 }
 
 function operand(column: Column, operator: string, value: unknown): unknown {
-  if (operator.endsWith('like') && typeof value === 'string' && value.length > MAX_PATTERN)
-    refuse(`a pattern may have at most ${MAX_PATTERN} characters.`);
+  const pattern = operator.endsWith('like') && typeof value === 'string' ? value : '';
+  if (pattern.length > MAX_PATTERN || pattern.replace(/\\.|[^%_]/gs, '').length > MAX_WILDCARDS)
+    refuse(`a pattern may have at most ${MAX_PATTERN} characters, and ${MAX_WILDCARDS} wildcards.`);
   if ((operator !== 'in' && operator !== 'notIn') || !Array.isArray(value)) return revive(column, value);
   if (value.length > MAX_LIST) refuse(`a list may have at most 1,000 items.`);
   return value.map((item) => revive(column, item));
@@ -31,18 +39,27 @@ function operand(column: Column, operator: string, value: unknown): unknown {
  * that does not exist.
  */
 export function clientFilter(where: object, granted: readonly Column[]): object | undefined {
-  const conditions = Object.entries(where).map(([name, condition]: [string, unknown]): [string, unknown] => {
+  const conditions = givenEntries(where).map(([name, condition]: [string, unknown]): [string, unknown] => {
     const column = granted.find((each) => each.name === name);
     if (!column) {
       const names = granted.map((each) => each.name);
       refuse(`there is no column ${preview(name)}. ${suggest(name.slice(0, 64), names)}`);
     }
     if (tagOf(condition) !== 'Object') return [name, revive(column, condition)];
-    const operands = Object.entries(condition as object).map(([operator, value]: [string, unknown]) => [
+    const operands = givenEntries(condition as object).map(([operator, value]: [string, unknown]) => [
       operator.slice(0, 64),
       operand(column, operator, value),
     ]);
     return [name, Object.fromEntries(operands)];
   });
   return conditions.length > 0 ? Object.fromEntries(conditions) : undefined;
+}
+
+/** The first condition that one column equals one value, as a filter of its own. */
+export function equalityIn(where: object): object | undefined {
+  for (const [name, condition] of givenEntries(where)) {
+    const value = tagOf(condition) === 'Object' ? (condition as { eq?: unknown }).eq : condition;
+    if (value !== undefined && value !== null) return { [name]: { eq: value } };
+  }
+  return undefined;
 }

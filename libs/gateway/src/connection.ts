@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import { performance } from 'node:perf_hooks';
 import {
   MAX_MESSAGE_BYTES,
@@ -19,9 +20,13 @@ import type { Socket, SocketListener } from './sockets/socket.js';
 import { parseWish, type Wish } from './wish.js';
 import { WireSubscription } from './wire-subscription.js';
 
-export interface GatewayAccess<Credentials = unknown> extends Access<Credentials> {
+export interface GatewayAccess<
+  Credentials = unknown,
+  Client = unknown,
+  Request = IncomingMessage,
+> extends Access<Credentials, Request> {
   /** The socket, as `@ConnectedSocket()` gives it. */
-  readonly client: unknown;
+  readonly client: Client;
 }
 
 type Message = Record<string, unknown> & { readonly id: number };
@@ -57,6 +62,10 @@ class SocketSubscription extends WireSubscription {
 
   send(frame: WireFrame): void {
     this.connection.send(frame, this.id);
+  }
+
+  deny(thrown: unknown): void {
+    this.stop(isDenial(thrown) ? unknownTopic() : this.refusalFor(thrown));
   }
 
   override closing(): void {
@@ -145,16 +154,17 @@ export class Connection implements SocketListener {
         return this.close('LIMIT_EXCEEDED', 'Too many subscribes are waiting.');
       subscription.start(await authorize(subscription.access), subscription.wish);
     } catch (thrown) {
-      this.deny(data, thrown);
+      subscription.deny(thrown);
     } finally {
       this.authorizing--;
     }
   }
 
-  /** A guard, an interceptor or `authorize` has thrown. */
+  /** A guard or an interceptor has thrown. One that does so after `authorize` is too late to refuse. */
   deny(data: unknown, thrown: unknown): void {
     const subscription = hasId(data) ? this.subscriptions.get(data.id) : undefined;
-    subscription?.stop(isDenial(thrown) ? unknownTopic() : subscription.refusalFor(thrown));
+    if (subscription?.admitted) subscription.refusalFor(thrown);
+    else subscription?.deny(thrown);
   }
 
   malformed(): void {

@@ -2,12 +2,12 @@ import type { Encoding, Frame } from '../../core/src/index.js';
 import { rowsIn, typeInRun, type Point, type Run } from '../../data/src/index.js';
 import { keysOf, visibleRuns } from './frames/visible.js';
 import type { Refusal } from './refusal.js';
-import { RemoteSubscription } from './remote-subscription.js';
+import { GrantedSubscription } from './granted-subscription.js';
 import type { Scope } from './scope.js';
 import type { Seal } from './seal.js';
 
 /** `position` is where to resume. After a `reset` there is none until `ready`. */
-export type StreamEvent<Row = Record<string, unknown>> =
+export type RemoteEvent<Row = Record<string, unknown>> =
   | {
       readonly type: 'snapshot' | 'insert' | 'update' | 'delete';
       /** An append-only topic's rows have none. */
@@ -23,11 +23,11 @@ export type StreamEvent<Row = Record<string, unknown>> =
 
 /** Each reader builds objects of its own from it. */
 interface Events extends Frame {
-  readonly events: () => Iterator<StreamEvent>;
+  readonly events: () => Iterator<RemoteEvent>;
   readonly keys?: string;
 }
 
-type Step = IteratorResult<StreamEvent, undefined>;
+type Step = IteratorResult<RemoteEvent, undefined>;
 
 /** About what a row that is kept for other readers holds on to. */
 const ROW_BYTES = 256;
@@ -50,12 +50,12 @@ class EventEncoding implements Encoding<Events> {
 
   order(runs: readonly Run[], previous: Events | undefined): Events {
     const keys = JSON.stringify(keysOf(runs, this.seal.keyAt as NonNullable<Seal['keyAt']>));
-    const events = (): Iterator<StreamEvent> =>
+    const events = (): Iterator<RemoteEvent> =>
       [{ type: 'order', keys: JSON.parse(keys) as string[] } as const].values();
     return previous?.keys === keys ? previous : { bytes: keys.length, empty: false, events, keys };
   }
 
-  private *eventsOf(runs: readonly Run[], hasPositions: boolean): Iterator<StreamEvent> {
+  private *eventsOf(runs: readonly Run[], hasPositions: boolean): Iterator<RemoteEvent> {
     const { seal, scope } = this;
     const decoders = scope.columns.map(
       (column) => [column.name, scope.topic.feed.batches.decoderOf(column)] as const,
@@ -74,8 +74,8 @@ class EventEncoding implements Encoding<Events> {
 }
 
 /** A subscription that is read an event at a time, at the pace of whoever passes them on. */
-export class EventIterator extends RemoteSubscription<Events> {
-  private readonly queue: Iterator<StreamEvent>[] = [];
+export class EventIterator extends GrantedSubscription<Events> {
+  private readonly queue: Iterator<RemoteEvent>[] = [];
   private readonly readers: { resolve(step: Step): void; reject(error: Error): void }[] = [];
   private failure: Error | undefined = undefined;
 
@@ -132,7 +132,7 @@ export class EventIterator extends RemoteSubscription<Events> {
     this.serve();
   }
 
-  private signal(event: StreamEvent): void {
+  private signal(event: RemoteEvent): void {
     this.send({ events: () => [event].values() });
   }
 

@@ -15,6 +15,8 @@ export class EventStream extends WireSubscription {
   /** What ended it before the response began. */
   refusal: Refusal | undefined = undefined;
   private begun = false;
+  /** The first message, until the head has been written. That waits a turn, since interceptors may yet set headers. */
+  private greeting: WireFrame | undefined = undefined;
   private waits = false;
   private silentBeats = 0;
   private timer: NodeJS.Timeout | undefined = undefined;
@@ -26,8 +28,8 @@ export class EventStream extends WireSubscription {
     access: Access<undefined, unknown>,
     private readonly settings: ConnectionSettings,
     private readonly response: ServerResponse,
-    /** Takes the response from the framework, and gives the headers that the app has set. */
-    private readonly takeOver: () => OutgoingHttpHeaders,
+    /** Those that the app has set. */
+    private readonly headers: () => OutgoingHttpHeaders,
   ) {
     super(hub, owner, access);
     response.once('close', () => {
@@ -43,6 +45,7 @@ export class EventStream extends WireSubscription {
   }
 
   hasRoom(): boolean {
+    this.writeHead();
     this.waits = this.response.writableLength >= this.settings.maxBufferedBytes;
     return !this.waits;
   }
@@ -50,7 +53,7 @@ export class EventStream extends WireSubscription {
   /** JSON has no raw line break, so a message is always one `data` line, whatever its rows hold. */
   send(frame: WireFrame): void {
     const head = frame.position === undefined ? 'data: {' : `id: ${frame.position}\ndata: {`;
-    this.response.write(frame.between(head, '}\n\n'), this.sent);
+    if (!this.response.writableEnded) this.response.write(frame.between(head, '}\n\n'), this.sent);
   }
 
   override closing(): void {
@@ -58,11 +61,19 @@ export class EventStream extends WireSubscription {
   }
 
   protected subscribed(message: Omit<Subscribed, 'heartbeat'>): void {
-    const { response, settings } = this;
-    const { httpVersionMajor, method } = response.req;
     this.begun = true;
+    this.greeting = WireFrame.of({ ...message, heartbeat: this.settings.heartbeat });
+  }
+
+  private writeHead(): void {
+    const { response, settings, greeting } = this;
+    if (!greeting) return;
+    this.greeting = undefined;
+    // An interceptor has failed, and the app has answered.
+    if (response.headersSent) return this.stop();
+    const { httpVersionMajor, method } = response.req;
     response.writeHead(200, {
-      ...this.takeOver(),
+      ...this.headers(),
       'content-type': 'text/event-stream',
       // With `no-transform`, compression middleware does not hold events back. The next does the same for nginx.
       'cache-control': 'no-store, no-transform',
@@ -72,14 +83,15 @@ export class EventStream extends WireSubscription {
     });
     if (httpVersionMajor === 1) response.socket?.setNoDelay(true).setTimeout(0);
     if (method === 'HEAD') return this.stop();
-    this.timer = setInterval(() => this.beat(), settings.heartbeat).unref();
-    this.send(WireFrame.of({ ...message, heartbeat: settings.heartbeat }));
+    if (!this.ended) this.timer = setInterval(() => this.beat(), settings.heartbeat).unref();
+    this.send(greeting);
   }
 
   protected finished(refusal: Refusal | undefined, completion = false): void {
     const { response, settings } = this;
     clearInterval(this.timer);
     if (!this.begun) return void (this.refusal = refusal);
+    this.writeHead();
     if (refusal) this.send(WireFrame.of(refusal.failure));
     response.end();
     // A dropped topic's tail is worth a longer wait, but not one that outlasts the app.

@@ -66,20 +66,25 @@ function hubOf(gateway: object): Hub {
  * A base class for a `@WebSocketGateway`, on platform-ws or socket.io, that serves topics to `nestjs-ringside/client`.
  * The class's guards run on each subscribe, before `authorize`. Its own handlers and hooks work as in any gateway.
  */
-export abstract class RingsideGateway<Credentials = unknown> {
+export abstract class RingsideGateway<Credentials = unknown, Socket = unknown, Request = IncomingMessage> {
   constructor(options: RingsideGatewayOptions = {}) {
     const given = parseOptions(new.target.name, options, { ...CONNECTION_RULES, origins });
     (this as Members)[SETTINGS] = { ...DEFAULT_CONNECTION, ...given };
   }
 
   /** Asked for every subscribe, and again when it resumes. `false` looks to the client like a topic that does not exist. */
-  abstract authorize(access: GatewayAccess<Credentials>): Grant | false | PromiseLike<Grant | false>;
+  abstract authorize(
+    access: GatewayAccess<Credentials, Socket, Request>,
+  ): Grant | false | PromiseLike<Grant | false>;
 
   /**
    * Ends the subscriptions of one socket, or those of this gateway that a function picks, and gives their number. The
    * client does not ask for them again, but a new request is for `authorize` to refuse.
    */
-  revoke(who: ((access: GatewayAccess<Credentials>) => boolean) | object, topic?: TopicRef): number {
+  revoke(
+    who: ((access: GatewayAccess<Credentials, Socket, Request>) => boolean) | object,
+    topic?: TopicRef,
+  ): number {
     if (Object(who) !== who)
       throw new RingsideError(
         'INVALID_OPTION',

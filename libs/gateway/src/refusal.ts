@@ -1,13 +1,14 @@
+import { IntrinsicException } from '@nestjs/common';
 import type { Failure, WireErrorCode } from '../../client/src/protocol.js';
 
-/** Why a client gets no subscription, or no more of one. Unlike any other error, its message is sent to the client. */
-export class Refusal extends Error {
+/** Why a client gets no subscription, or no more of one. Unlike any other error, its message is sent to the client, and Nest does not log it. */
+export class Refusal extends IntrinsicException {
   constructor(
     readonly code: WireErrorCode,
     message: string,
   ) {
     super(message);
-    this.name = 'Refusal';
+    this.name = 'RingsideError';
   }
 
   /** The app may have loaded both the ESM and the CommonJS copy of this class. */
@@ -17,6 +18,11 @@ export class Refusal extends Error {
 
   get isForClient(): true {
     return true;
+  }
+
+  /** What GraphQL adds to an error's message. */
+  get extensions(): Pick<Failure, 'code' | 'retry'> {
+    return { code: this.code, retry: this.failure.retry };
   }
 
   get failure(): Failure {

@@ -1,8 +1,14 @@
-import { createHash, randomUUID } from 'node:crypto';
 import type { Subscribed, WireColumn, WireSortKey } from '../../client/src/protocol.js';
-import { bothFilters, type Engine, type Filter, type Topic } from '../../core/src/index.js';
+import {
+  bothFilters,
+  type Engine,
+  type Filter,
+  type RemoteFilters,
+  type Topic,
+} from '../../core/src/index.js';
 import { RingsideError, type Column } from '../../data/src/index.js';
-import { clientFilter } from './client-filter.js';
+import { clientFilter, equalityIn } from './client-filter.js';
+import { digestOf, filterFacts } from './digest.js';
 import type { CheckedGrant } from './grant.js';
 import { Refusal } from './refusal.js';
 import type { Wish } from './wish.js';
@@ -10,24 +16,11 @@ import type { Wish } from './wish.js';
 /** The part of a topic that one subscription sees: its grant, narrowed by its own filter. */
 export interface Scope {
   readonly topic: Topic;
-  readonly filter: Filter | undefined;
+  readonly filters: RemoteFilters;
   readonly columns: readonly Column[];
   readonly order: Subscribed['order'];
   /** Equal for two scopes only if they have the same rows and columns of the same history. */
   readonly digest: string;
-}
-
-const predicateNames = new WeakMap<object, string>();
-
-/** Keeps apart values that JSON would spell alike, or not at all. */
-function distinct(_name: string, value: unknown): unknown {
-  if (typeof value === 'function') {
-    if (!predicateNames.has(value)) predicateNames.set(value, randomUUID());
-    return predicateNames.get(value);
-  }
-  if (typeof value === 'object')
-    return ArrayBuffer.isView(value) ? `bytes ${(value as Uint8Array).join()}` : value;
-  return `${typeof value} ${Object.is(value, -0) ? '-0' : (value as string)}`;
 }
 
 function grantedColumns(
@@ -84,12 +77,24 @@ export function scopeOf(
     throw error instanceof RingsideError ? new Refusal('INVALID_FILTER', error.message) : error;
   }
   const names = columns.map(({ name }) => name);
-  const facts = [topic.name, topic.feed.changes.epoch, grant.where, grant.params, where, names];
+  const equality = where && equalityIn(where);
+  const indexed = subscriptions.filters.compile(owner, topic, { where: equality });
+  const isIndexed = indexed !== undefined && indexed.program.equalities.length > 0;
   return {
     topic,
-    filter: bothFilters(allowed, wanted),
+    filters: {
+      whole: bothFilters(allowed, wanted),
+      routed: bothFilters(allowed, isIndexed ? indexed : undefined),
+      sieved: isIndexed && indexed.program === wanted?.program ? undefined : wanted,
+    },
     columns,
     order: orderOf(topic, columns, wish.ordered),
-    digest: createHash('sha256').update(JSON.stringify(facts, distinct)).digest('base64url'),
+    digest: digestOf([
+      topic.name,
+      topic.feed.changes.epoch,
+      filterFacts(grant.where, allowed),
+      filterFacts(where, wanted),
+      names,
+    ]),
   };
 }

@@ -1,11 +1,14 @@
-import { createCipheriv, createDecipheriv, createHmac, hash, type Cipher } from 'node:crypto';
+import { createCipheriv, createDecipheriv, createHmac, hash, randomFillSync, type Cipher } from 'node:crypto';
 import { storedKeyText, type Chunk, type Point, type Schema } from '../../data/src/index.js';
 import type { Scope } from './scope.js';
 
 const VERSION = 'w1.';
-const SEALED = /^w1\.[\w-]{22}$/;
-/** One block: the sequence, the offset after a silent commit or 0, and zeros that tell a wrong key. */
-const [SEQUENCE, LOADED_TO, CHECK, BLOCK] = [0, 6, 12, 16];
+const SEALED = /^w1\.[\w-]{43}$/;
+/**
+ * Two blocks: one for the sequence, one for the offset after a silent commit or 0. Both start with one nonce, so that
+ * equal points give different positions, and a wrong key shows.
+ */
+const [NUMBER, NUMBER_BYTES, BLOCK] = [10, 6, 16];
 const MASK_CHARACTERS = 22;
 
 type KeyReader = (chunk: Chunk, at: number) => string;
@@ -20,6 +23,7 @@ export class Seal {
   readonly keyAt: KeyReader | undefined;
   private readonly key: Buffer;
   private cipher?: Cipher;
+  private readonly blocks = randomFillSync(Buffer.alloc(2 * BLOCK));
 
   constructor(secret: Buffer, { digest, topic: { schema }, columns }: Scope) {
     const derived = createHmac('sha256', secret).update(digest).digest();
@@ -37,20 +41,25 @@ export class Seal {
 
   position(point: Point): string {
     const [sequence, loadedTo = 0] = typeof point === 'number' ? [point] : point.split('+').map(Number);
-    const block = Buffer.alloc(BLOCK);
-    block.writeUIntBE(sequence, SEQUENCE, 6);
-    block.writeUIntBE(loadedTo, LOADED_TO, 6);
+    const { blocks } = this;
+    blocks.writeUInt32BE((blocks.readUInt32BE() + 1) >>> 0);
+    blocks.copyWithin(BLOCK, 0, NUMBER);
+    // Equal blocks would decrypt to equal blocks under any key.
+    blocks[BLOCK] ^= 1;
+    blocks.writeUIntBE(sequence, NUMBER, NUMBER_BYTES);
+    blocks.writeUIntBE(loadedTo, BLOCK + NUMBER, NUMBER_BYTES);
     this.cipher ??= createCipheriv('aes-128-ecb', this.key, null).setAutoPadding(false);
-    return VERSION + this.cipher.update(block).toString('base64url');
+    return VERSION + this.cipher.update(blocks).toString('base64url');
   }
 
   /** `undefined` for a position of another scope, epoch or version, and for any other text. */
   pointOf(position: string | undefined): Point | undefined {
     if (position === undefined || !SEALED.test(position)) return undefined;
     const decipher = createDecipheriv('aes-128-ecb', this.key, null).setAutoPadding(false);
-    const block = decipher.update(Buffer.from(position.slice(VERSION.length), 'base64url'));
-    if (block.readUInt32BE(CHECK) !== 0) return undefined;
-    const [sequence, loadedTo] = [block.readUIntBE(SEQUENCE, 6), block.readUIntBE(LOADED_TO, 6)];
+    const blocks = decipher.update(Buffer.from(position.slice(VERSION.length), 'base64url'));
+    blocks[BLOCK] ^= 1;
+    if (blocks.compare(blocks, BLOCK, BLOCK + NUMBER, 0, NUMBER) !== 0) return undefined;
+    const [sequence, loadedTo] = [0, BLOCK].map((block) => blocks.readUIntBE(block + NUMBER, NUMBER_BYTES));
     return loadedTo > 0 ? `${sequence}+${loadedTo}` : sequence;
   }
 }

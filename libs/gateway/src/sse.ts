@@ -1,4 +1,4 @@
-import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import {
   ForbiddenException,
   Get,
@@ -43,11 +43,14 @@ export type RingsideSseDecorator = <Method extends Granting>(
   descriptor: TypedPropertyDescriptor<Method>,
 ) => void;
 
+const ANSWER = Symbol('grant');
+
 /** Express's, or Fastify's. */
 type Request = Pick<IncomingMessage, 'headers' | 'url'> & { readonly params?: Record<string, string> };
 type Reply = Pick<ServerResponse, 'getHeader' | 'getHeaders'> & {
   readonly raw?: ServerResponse;
   hijack?(): void;
+  [ANSWER]?: unknown;
 };
 
 interface Route {
@@ -101,18 +104,11 @@ async function serve(hub: Hub, route: Route, context: ExecutionContext, next: Ca
     throw new ForbiddenException('Forbidden origin');
   }
   const access = { topic: route.topic ?? request.params?.topic ?? '', credentials: undefined, request };
-  const takeOver = (): OutgoingHttpHeaders => (reply.hijack?.(), reply.getHeaders());
-  const stream = new EventStream(
-    hub,
-    owner,
-    access,
-    settings,
-    reply.raw ?? (reply as ServerResponse),
-    takeOver,
+  const stream = new EventStream(hub, owner, access, settings, reply.raw ?? (reply as ServerResponse), () =>
+    reply.getHeaders(),
   );
-  let answer: unknown;
   try {
-    answer = await lastValueFrom<unknown, false>(next.handle(), { defaultValue: false });
+    await lastValueFrom(next.handle(), { defaultValue: undefined });
   } catch (thrown) {
     stream.stop();
     throw thrown;
@@ -120,11 +116,12 @@ async function serve(hub: Hub, route: Route, context: ExecutionContext, next: Ca
   try {
     const wish = wishOf(request);
     const history = Math.min(wish.history ?? Infinity, settings.history ?? Infinity);
-    stream.start(answer, history < Infinity ? { ...wish, history } : wish);
+    stream.start(reply[ANSWER], history < Infinity ? { ...wish, history } : wish);
   } catch (thrown) {
     stream.stop(stream.refusalFor(thrown));
   }
   if (stream.refusal) throw httpError(stream.refusal);
+  reply.hijack?.();
 }
 
 function interceptorFor(route: Route): Type<NestInterceptor> {
@@ -137,6 +134,17 @@ function interceptorFor(route: Route): Type<NestInterceptor> {
     }
   }
   return mixin(SseInterceptor);
+}
+
+/** An interceptor would take the grant for a response, and might cache it or strip a condition. So none sees it. */
+function keepingAnswer(method: Granting, count: number): (...args: never[]) => Promise<void> {
+  async function route(this: unknown, ...args: never[]): Promise<void> {
+    const answer = await method.apply(this, args.slice(0, count));
+    (args[count] as Reply)[ANSWER] = answer;
+  }
+  for (const key of Reflect.getOwnMetadataKeys(method))
+    Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, method), route);
+  return Object.defineProperty(route, 'name', { value: method.name });
 }
 
 /**
@@ -159,8 +167,10 @@ export function RingsideSse(
   return (target, key, descriptor) => {
     const owner = `${target.constructor.name}.${String(key)}`;
     const parameters = Reflect.getMetadata('design:paramtypes', target, key) as unknown[] | undefined;
-    // A parameter that the method never sees. It tells Nest that the response is not its to send.
-    Res()(target, key, parameters?.length ?? descriptor.value?.length ?? 0);
+    const count = parameters?.length ?? descriptor.value?.length ?? 0;
+    // A parameter that the method never sees. It also tells Nest that the response is not its to send.
+    Res()(target, key, count);
+    (descriptor as PropertyDescriptor).value = keepingAnswer(descriptor.value as Granting, count);
     UseInterceptors(interceptorFor({ owner, topic: name, settings }))(target, key, descriptor);
     Get(path)(target, key, descriptor);
   };

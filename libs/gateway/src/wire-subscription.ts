@@ -1,7 +1,7 @@
 import type { Format } from '../../client/src/protocol.js';
 import { WireFrame } from './frames/frame.js';
 import { WireEncoding } from './frames/wire-encoding.js';
-import { RemoteSubscription } from './remote-subscription.js';
+import { GrantedSubscription } from './granted-subscription.js';
 import type { Scope } from './scope.js';
 import type { Seal } from './seal.js';
 import type { Wish } from './wish.js';
@@ -10,7 +10,7 @@ import type { Wish } from './wish.js';
 const NO_POSITION = 'none';
 
 /** A subscription whose client speaks the wire protocol. */
-export abstract class WireSubscription extends RemoteSubscription<WireFrame> {
+export abstract class WireSubscription extends GrantedSubscription<WireFrame> {
   reset(): void {
     this.send(WireFrame.of({ type: 'reset' }, NO_POSITION));
   }

@@ -20,6 +20,9 @@ export interface SharedChanges<F extends Frame> {
   readonly frame: F;
   readonly end: number;
   readonly more: boolean;
+  /** How many of them passed the routed part of the filter, and how many all of it. */
+  readonly routed: number;
+  readonly rows: number;
 }
 
 /** Row `at` of a snapshot's run number `index`. */
@@ -100,10 +103,10 @@ export class Audience<F extends Frame> {
     return next;
   }
 
-  keepChanges(start: number, { frame, end, more }: SharedChanges<F>): void {
+  keepChanges(start: number, shared: SharedChanges<F>): void {
     if (this.size < 2) return;
     this.latestStart = Math.max(this.latestStart, start);
-    const entry = { frame, end, more, left: this.size - 1, shelf: this.changes, key: start };
+    const entry = { ...shared, left: this.size - 1, shelf: this.changes, key: start };
     this.budget.keep(entry);
   }
 

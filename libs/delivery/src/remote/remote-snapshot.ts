@@ -12,6 +12,8 @@ export class RemoteSnapshot {
   readonly point: Point;
   place: SnapshotPlace = { index: 0, at: 0 };
   begun = false;
+  /** How many more rows before `place` it is to give. */
+  private sought: number;
   private readonly select: ((run: Run) => Selection) | undefined;
   private selected?: { readonly run: Run; readonly rows: readonly number[] };
 
@@ -19,30 +21,35 @@ export class RemoteSnapshot {
     private readonly feed: Feed,
     filter: Filter | undefined,
     sorted: boolean,
+    /** It gives only the last so many rows. */
+    last: number | undefined,
     private readonly onFailure: (error: unknown, rows: number) => void,
   ) {
     const { log } = feed;
     this.snapshot = feed.snapshot(filter, sorted);
     this.point = log.pointAt(log.sequence, log.offset);
     this.select = filter && feed.selector.join(filter);
+    this.sought = last ?? 0;
+    if (last !== undefined) this.place = { index: this.snapshot.runs.length, at: 0 };
   }
 
   get done(): boolean {
     return this.place.index >= this.snapshot.runs.length;
   }
 
-  /** Leaves out all but the last so many rows. */
-  keepLast(count: number): void {
-    const { runs } = this.snapshot;
-    let left = count;
-    this.place = { index: runs.length, at: 0 };
-    for (let index = runs.length - 1; index >= 0 && left > 0; index--) {
-      const run = runs[index];
+  /** Works back from the end to its first row. Answers `false` if that needs another turn. */
+  findStart(): boolean {
+    while (this.sought > 0 && this.place.index > 0) {
+      const index = this.place.index - 1;
+      const run = this.snapshot.runs[index];
       const rows = this.select?.(run).rows;
-      const found = rows?.length ?? rowsIn(run);
-      this.place = { index, at: found <= left ? 0 : (rows?.[found - left] ?? run.end - left) };
-      left -= found;
+      const spare = (rows?.length ?? rowsIn(run)) - this.sought;
+      this.place = { index, at: spare <= 0 ? 0 : (rows?.[spare] ?? run.start + spare) };
+      this.sought = Math.max(0, -spare);
+      if (rows && this.feed.scheduler.isOverdue()) return false;
     }
+    this.sought = 0;
+    return true;
   }
 
   /** With a finite `maxBytes` it gives the event loop back in time, and so may give nothing though it is not done. */
@@ -65,7 +72,8 @@ export class RemoteSnapshot {
       }
       if (at < run.end) break;
       at = 0;
-      if (++index % 8 === 0 && maxBytes < Infinity && scheduler.isOverdue()) break;
+      index++;
+      if (maxBytes < Infinity && scheduler.isOverdue()) break;
     }
     this.place = { index, at };
     return pieces;

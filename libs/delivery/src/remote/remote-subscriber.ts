@@ -1,23 +1,41 @@
-import { rowsIn, type Point, type Run, type Signal } from '../../../data/src/index.js';
+import {
+  parsePositions,
+  rowsIn,
+  type ParsedPosition,
+  type Point,
+  type Run,
+} from '../../../data/src/index.js';
 import type { Filter } from '../../../sql/src/index.js';
 import type { SubscriptionMetrics } from '../api.js';
 import type { Cursor } from '../cursor.js';
 import type { Plan } from '../plan.js';
+import { startOf } from '../start.js';
 import { Subscriber, type SubscriberSetup } from '../subscriber.js';
 import type { Topic } from '../topic.js';
 import type { Audience, SharedChanges } from './audience.js';
 import type { Ending, Frame, Outlet } from './outlet.js';
-import { fromPoint, RemoteCursor, remotePolicy } from './remote-cursor.js';
+import { countRows, RemoteCursor, remotePolicy } from './remote-cursor.js';
 import { RemoteSnapshot } from './remote-snapshot.js';
+import { Sieve } from './sieve.js';
 
 /** Of rows as they are stored. A larger row goes alone. */
 const FRAME_BYTES = 32 * 1024;
 const FRAMES_A_TURN = 8;
 
+/** Writers wait for the router, so it is given only what the app has written, or what costs it one lookup. */
+export interface RemoteFilters {
+  /** The rows that the client gets. */
+  readonly whole: Filter | undefined;
+  /** The part of that which the router applies. */
+  readonly routed: Filter | undefined;
+  /** The rest, which is applied in the client's own turn. */
+  readonly sieved: Filter | undefined;
+}
+
 export interface RemoteRequest<F extends Frame> {
   readonly name: string;
   readonly topic: Topic;
-  readonly filter: Filter | undefined;
+  readonly filters: RemoteFilters;
   /** Where the client stands, in the topic's present epoch. */
   readonly point: Point | undefined;
   /** The most rows in a snapshot of an append-only topic. */
@@ -26,15 +44,23 @@ export interface RemoteRequest<F extends Frame> {
   readonly outlet: Outlet<F>;
 }
 
-export function remotePlan({ name, topic, filter, point }: RemoteRequest<Frame>): Plan {
-  const from = point === undefined ? 'now' : fromPoint(topic, point);
-  const inputs = [{ topic, policy: remotePolicy(topic), filter, from }];
+export function remotePlan({ name, topic, filters }: RemoteRequest<Frame>): Plan {
+  const inputs = [{ topic, policy: remotePolicy(topic), filter: filters.routed, from: 'now' } as const];
   return { owner: name, options: { name }, inputs, batchSize: 0 };
 }
 
-const countRows = (runs: readonly Run[]): number => runs.reduce((sum, run) => sum + rowsIn(run), 0);
-const sequenceAfter = (runs: readonly Run[]): number =>
-  runs[runs.length - 1].sequence + countRows(runs.slice(-1));
+/** The log's offset at a point, if every change since then is held and no silent commit has come between. */
+function offsetAt({ name, topic, point }: RemoteRequest<Frame>): number | undefined {
+  if (point === undefined) return undefined;
+  const [from] = parsePositions(topic.feed.changes.positionAfter(point)) as ParsedPosition[];
+  const { offset, snapshot } = startOf(name, topic, from, remotePolicy(topic).interest);
+  return snapshot ? undefined : offset;
+}
+
+function sequenceAfter(runs: readonly Run[]): number | undefined {
+  const last = runs.at(-1);
+  return last && last.sequence + rowsIn(last);
+}
 
 /** Sends a snapshot and then changes to a client outside the process, as fast as it takes them. It slows no writer. */
 export class RemoteSubscriber<F extends Frame> extends Subscriber {
@@ -43,6 +69,7 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
   /** It goes on from the client's position, with no snapshot. */
   readonly resumed: boolean;
   private readonly place: RemoteCursor;
+  private readonly sieve: Sieve | undefined;
   private snapshot: RemoteSnapshot | undefined = undefined;
   /** It had to skip during its last snapshot, so during the next it conflates, lest it start again for ever. */
   private overrun = false;
@@ -52,7 +79,8 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
   private goal = 0;
   /** The log's offset after the last change sent. */
   private sentTo: number;
-  private unordered: boolean;
+  /** The changes sent since the client was last told the order of its rows. */
+  private unordered = 0;
   private lastOrder: F | undefined = undefined;
   private waits = false;
   private ending: Ending | undefined = undefined;
@@ -68,14 +96,17 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
     private readonly client: RemoteRequest<F>,
   ) {
     super(setup);
-    const { topic, filter, point, audience } = client;
-    const [start] = setup.starts;
-    this.resumed = this.more = point !== undefined && !start.snapshot;
-    this.unordered = this.resumed && audience.ranked;
-    this.place = new RemoteCursor(topic, filter, this.inbox, this);
-    this.place.stale = !this.resumed;
-    this.sentTo = start.offset;
-    this.firstSequence = topic.log.sequenceAt(start.offset);
+    const { topic, filters, audience } = client;
+    const offset = offsetAt(client);
+    this.place = new RemoteCursor(topic, filters.routed, this.inbox, this);
+    this.sieve =
+      filters.sieved && new Sieve(filters.sieved, topic.feed.rowOperations, this.failed.bind(this));
+    this.resumed = this.more = offset !== undefined;
+    if (offset === undefined) this.place.stale = true;
+    else this.place.resumeAt(offset);
+    if (this.resumed && audience.ranked) this.unordered = 1;
+    this.sentTo = offset ?? topic.log.offset;
+    this.firstSequence = topic.log.sequenceAt(this.sentTo);
     audience.join();
   }
 
@@ -113,11 +144,11 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
     if (this.ended) return;
     const hasRoom = this.client.outlet.hasRoom();
     if (!hasRoom || this.snapshot) this.place.shed();
-    this.overrun ||= this.snapshot !== undefined && this.place.skipped > 0;
-    if (!hasRoom || this.state === 'paused') return;
+    this.overrun ||= this.snapshot !== undefined && this.place.replays;
+    if (!hasRoom || this.ended || this.state === 'paused') return;
     if (this.step()) this.wake();
     else if (this.ending && !this.waits) this.finish(this.ending);
-    this.pace.spend();
+    this.host.scheduler.check();
   }
 
   /** Gives a client whose filter has long matched nothing a position that the log will hold for longer. */
@@ -137,9 +168,8 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
   override complete(dropped?: string): void {
     if (this.state === 'cancelled') return;
     this.ending = dropped === undefined ? 'closed' : 'dropped';
-    this.regainPlace();
-    this.inbox.reckon();
-    this.close(true);
+    this.place.close();
+    this.close(false);
     if (dropped === undefined) this.client.outlet.closing();
     this.wake();
   }
@@ -150,50 +180,59 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
     const folded = place.folded + (place.conflates ? metrics.folded : 0);
     const lag = metrics.lag + place.skipped;
     const rest = this.client.topic.log.sequence - firstSequence - delivered - folded - dropped - lag;
-    const filtered = this.client.filter ? Math.max(0, rest) : 0;
+    const filtered = this.client.filters.whole ? Math.max(0, rest) : 0;
     return { ...metrics, delivered: delivered + snapshotRows, filtered, folded, dropped, lag };
   }
 
   private get isBehind(): boolean {
-    return this.snapshot !== undefined || this.place.stale || this.place.skipped > 0;
+    return this.snapshot !== undefined || this.place.stale || this.place.replays;
   }
 
   /** Answers whether it needs another turn. */
   private step(): boolean {
     const { place } = this;
-    if (!this.snapshot && !this.ending) this.regainPlace();
+    if (!this.snapshot && place.stale) this.restart();
     if (this.snapshot) return this.sendSnapshot(this.snapshot);
-    if (place.stale) return false;
-    if (!this.inbox.seek()) return !this.inbox.idle || this.caughtUp();
-    if (place.conflates || this.ending) this.sendOwed();
-    else if (!place.seekChange()) this.heed(this.inbox.takeFound(1) as Signal);
+    const found = place.seek();
+    if (place.stale) return true;
+    this.overrun = false;
+    this.reportMissed();
+    if (!found) return !place.idle || this.caughtUp();
+    if (place.conflates) this.sendConflated();
     else if (!this.sendShared() && !this.sendChanges()) return false;
-    return !this.inbox.idle || this.isBehind || this.caughtUp();
+    if (place.idle) return this.caughtUp();
+    // The order can be told only at the end of the log, which this client may never reach.
+    place.stale ||= this.unordered > 2 * place.worthOfSnapshot;
+    return true;
   }
 
-  private regainPlace(): void {
-    const { place } = this;
-    const { topic, filter, audience, history } = this.client;
-    if (place.skipped > 0) this.miss(place.rewind());
-    if (!place.stale) return void (this.overrun = false);
-    place.restart(this.overrun && topic.schema.keyed);
-    this.snapshot = this.takeSnapshot(filter, audience.ranked);
-    if (history !== undefined && !topic.schema.keyed) this.snapshot.keepLast(history);
-    this.overrun = this.more = this.unordered = false;
+  private restart(): void {
+    const { topic, audience, history } = this.client;
+    const { keyed } = topic.schema;
+    this.place.restart(this.overrun && keyed);
+    this.snapshot = this.takeSnapshot(audience.ranked, keyed ? undefined : history);
+    this.overrun = this.more = false;
+    this.unordered = 0;
     this.lastOrder = undefined;
     this.sentTo = topic.log.offset;
   }
 
-  private takeSnapshot(filter: Filter | undefined, sorted: boolean): RemoteSnapshot {
-    const onFailure = (error: unknown, rows: number): void => this.filterFailed(this.inbox, error, rows);
-    return new RemoteSnapshot(this.inbox.feed, filter, sorted, onFailure);
+  private takeSnapshot(sorted: boolean, last?: number): RemoteSnapshot {
+    return new RemoteSnapshot(
+      this.inbox.feed,
+      this.client.filters.whole,
+      sorted,
+      last,
+      this.failed.bind(this),
+    );
   }
 
   private sendSnapshot(reader: RemoteSnapshot): true {
     const { outlet, audience } = this.client;
-    const { snapshot, place } = reader;
     if (!reader.begun) outlet.reset();
     reader.begun = true;
+    if (!reader.findStart()) return true;
+    const { snapshot, place } = reader;
     let shared = audience.rowsAt(snapshot, place);
     if (!shared) {
       const runs = reader.take(FRAME_BYTES);
@@ -209,6 +248,7 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
     }
     if (reader.done) {
       this.snapshot = undefined;
+      this.goal = this.client.topic.log.offset;
       outlet.ready(reader.point);
     }
     return true;
@@ -216,79 +256,78 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
 
   /** One that has followed others' frames makes none in the same turn, or each client would cut a small one. */
   private sendShared(): boolean {
+    const { place } = this;
     const { audience, outlet } = this.client;
     let count = 0;
     do {
-      const shared = audience.changesAt(this.inbox.offset);
-      if (!shared) break;
-      this.delivered += this.place.passChanges(shared.end);
+      const shared = audience.changesAt(place.offset);
+      if (!shared || !place.reaches(shared.end)) break;
+      place.pass(shared.end, shared.routed);
       this.deliver(shared);
       const order = audience.orderAfter(shared.end);
       if (order) this.sendOrder(order);
-    } while (++count < FRAMES_A_TURN && !this.ended && this.place.seekChange() && outlet.hasRoom());
+    } while (++count < FRAMES_A_TURN && !this.ended && place.seek() && outlet.hasRoom());
     return count > 0;
   }
 
   private sendChanges(): boolean {
-    const { inbox: cursor } = this;
+    const { place } = this;
     const { audience, topic } = this.client;
-    const start = cursor.offset;
+    const start = place.offset;
     if (this.goal <= start) this.goal = topic.log.offset;
-    if (!this.isRouted(this.goal)) return false;
-    const limit = Math.min(this.goal, audience.nextStartAfter(start));
-    const { runs, end } = this.place.takeChanges(limit, FRAME_BYTES);
-    const more = audience.ranked || cursor.passed < this.goal;
-    const shared = { frame: audience.encoding.changes(runs, sequenceAfter(runs), more), end, more };
+    if (!place.replays && !this.isRouted(this.goal)) return false;
+    const { runs, end } = place.take(Math.min(this.goal, audience.nextStartAfter(start)), FRAME_BYTES);
+    const shared = this.encode(runs, end, sequenceAfter(runs), audience.ranked || place.offset < this.goal);
     audience.keepChanges(start, shared);
-    this.delivered += countRows(runs);
     this.deliver(shared);
     return true;
   }
 
-  private sendOwed(): void {
-    const { inbox: cursor, place } = this;
-    const { audience, topic } = this.client;
-    const { runs, signal } = place.takeOwed(FRAME_BYTES);
-    if (runs.length > 0) {
-      // A client that never catches up is never at the end of a commit, and is shown each key's latest all the same.
-      const hasLapped = place.conflates && !cursor.idle && cursor.passed >= this.goal;
-      if (hasLapped) this.goal = topic.log.offset;
-      const more = audience.ranked || !hasLapped;
-      // No place in the log matches a part of the net changes.
-      const point = place.conflates ? undefined : sequenceAfter(runs);
-      this.delivered += countRows(runs);
-      this.deliver({ frame: audience.encoding.changes(runs, point, more), end: topic.log.offset, more });
-      this.more ||= more;
-    }
-    if (signal) this.heed(signal);
-  }
-
-  /** Nothing waits on its trail. Answers whether it needs another turn. */
-  private caughtUp(): boolean {
+  private sendConflated(): void {
     const { place } = this;
     const { audience, topic } = this.client;
-    if (this.ended || this.state === 'paused' || !(this.more || this.unordered || place.conflates))
-      return false;
-    if (!this.ending) this.inbox.sync();
-    if (!this.inbox.idle) return true;
-    if (place.conflates && !this.ending) place.moveTo(topic.log.offset);
-    if (this.unordered) return this.sort();
-    if (!this.more) return false;
-    const point = this.ending ? undefined : place.point;
-    this.sentTo = topic.log.offset;
-    this.deliver(
-      { frame: audience.encoding.changes([], point, false), end: this.sentTo, more: false },
-      false,
-    );
+    const runs = place.takeConflated(FRAME_BYTES);
+    // A client that never catches up is never at the end of a commit, and is shown each key's latest all the same.
+    const hasLapped = !place.idle && place.offset >= this.goal;
+    if (hasLapped) this.goal = topic.log.offset;
+    // No place in the log matches a part of the net changes, so they have no position.
+    this.deliver(this.encode(runs, topic.log.offset, undefined, audience.ranked || !hasLapped));
+    this.more ||= !hasLapped;
+  }
+
+  private encode(
+    routed: readonly Run[],
+    end: number,
+    point: Point | undefined,
+    more: boolean,
+  ): SharedChanges<F> {
+    const runs = this.sieve?.pass(routed) ?? routed;
+    const frame = this.client.audience.encoding.changes(runs, point, more);
+    return { frame, end, more, routed: countRows(routed), rows: countRows(runs) };
+  }
+
+  /** Nothing waits for it. Answers whether it needs another turn. */
+  private caughtUp(): boolean {
+    const { place } = this;
+    const { topic, history } = this.client;
+    // An append-only topic's live rows go first, since a snapshot may not have them all.
+    const reloads = place.missesLoad && (topic.schema.keyed || history !== 0);
+    if (this.ended || !(this.more || this.unordered > 0 || place.conflates || reloads)) return false;
+    this.inbox.sync();
+    if (!place.idle || (place.stale ||= reloads)) return true;
+    if (place.conflates) place.restart(false);
+    if (this.unordered > 0) return this.sort();
+    if (this.more)
+      this.deliver(this.encode([], topic.log.offset, this.ending ? undefined : place.point, false));
     return false;
   }
 
   private sort(): false {
-    const { audience, filter } = this.client;
+    const { audience } = this.client;
     const { sortDelay } = audience;
     let order = audience.orderAfter(this.sentTo);
     if (!order && (sortDelay < 1 || this.ending))
-      order = audience.sort(this.sentTo, () => this.takeSnapshot(filter, true).take(Infinity));
+      order = audience.sort(this.sentTo, () => this.takeSnapshot(true).take(Infinity));
     if (order) this.sendOrder(order);
     else this.wakeAfter(() => new Promise((resolve) => setTimeout(resolve, sortDelay).unref()));
     return false;
@@ -297,7 +336,8 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
   private sendOrder(order: F): void {
     if (this.more || order !== this.lastOrder) this.send(order);
     this.lastOrder = order;
-    this.more = this.unordered = false;
+    this.more = false;
+    this.unordered = 0;
   }
 
   /** Whether its filter has seen the log up to this offset. If not, it is woken when it has. */
@@ -316,9 +356,10 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
     });
   }
 
-  private deliver({ frame, end, more }: SharedChanges<F>, mayReorder = true): void {
-    this.unordered ||= mayReorder && this.client.audience.ranked;
-    if (this.client.audience.ranked) this.sentTo = end;
+  private deliver({ frame, end, more, rows }: SharedChanges<F>): void {
+    this.delivered += rows;
+    if (this.client.audience.ranked && more)
+      [this.unordered, this.sentTo] = [this.unordered + (rows || 1), end];
     // Even an empty message would tell the client that something hidden from it has changed.
     if (frame.empty && (more || !this.more)) return;
     this.sentTo = end;
@@ -331,15 +372,16 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
     if (!this.ended) this.client.outlet.send(frame);
   }
 
-  private heed(signal: Signal): void {
-    if (signal.type === 'lagged' && !this.client.topic.schema.keyed) return this.miss(signal.missed);
-    if (signal.type === 'lagged') this.place.folded += signal.missed;
-    this.place.stale = true;
+  private reportMissed(): void {
+    const { missed } = this.place;
+    if (missed === 0) return;
+    this.place.missed = 0;
+    this.dropped += missed;
+    this.client.outlet.lagged(missed);
   }
 
-  private miss(missed: number): void {
-    this.dropped += missed;
-    if (missed > 0) this.client.outlet.lagged(missed);
+  private failed(error: unknown, rows: number): void {
+    this.filterFailed(this.inbox, error, rows);
   }
 
   private finish(reason: Ending): void {

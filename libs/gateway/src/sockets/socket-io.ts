@@ -15,8 +15,11 @@ interface Client {
     readonly transport: { readonly socket?: { terminate?(): void } };
   };
   on(event: 'disconnect', listener: () => void): void;
-  onAny(listener: (event: unknown, data: unknown) => void): void;
+  onAny(listener: (event: unknown, ...data: unknown[]) => void): void;
   emit(event: string, data: Buffer | string): void;
+  readonly nsp: { readonly server: { readonly opts?: { readonly connectionStateRecovery?: unknown } } };
+  /** What `emit` calls when nothing is kept for recovery. */
+  packet(packet: { type: number; data: unknown[] }): void;
   disconnect(close: boolean): void;
 }
 
@@ -28,6 +31,7 @@ export interface IoServer {
 
 /** socket.io escapes a string again for each client. Bytes go as they are, at the price of a second frame. */
 const MAX_TEXT = 1024;
+const EVENT_PACKET = 2;
 
 function sizeOf(data: unknown): number {
   try {
@@ -57,10 +61,16 @@ class IoSocket implements Socket {
     const { client } = this;
     const drained = (): void => {
       this.queued = 0;
+      listener.answered();
       listener.drained();
     };
     client.conn.on('drain', drained);
-    client.onAny((event, data) => listener.received(event, data, () => sizeOf(data)));
+    client.onAny((event, ...given) => {
+      // As Nest does, it takes several arguments for a list, and a last function for an acknowledgement.
+      const all = given.filter((each) => typeof each !== 'function');
+      const data = all.length === 1 ? all[0] : all;
+      listener.received(event, data, () => sizeOf(data));
+    });
     client.on('disconnect', () => {
       client.conn.off('drain', drained);
       listener.closed();
@@ -70,7 +80,11 @@ class IoSocket implements Socket {
   send(frame: WireFrame, id: number | undefined): void {
     const message = frame.between(id === undefined ? '{' : `{"id":${id},`, '}');
     this.queued += message.length;
-    this.client.emit(SERVER_EVENT, frame.arrow || message.length > MAX_TEXT ? message : message.toString());
+    const { client } = this;
+    // Recovery would keep a copy of every message for every client. Its client takes a last string for an offset.
+    if (client.nsp.server.opts?.connectionStateRecovery)
+      client.packet({ type: EVENT_PACKET, data: [SERVER_EVENT, message] });
+    else client.emit(SERVER_EVENT, frame.arrow || message.length > MAX_TEXT ? message : message.toString());
   }
 
   ping(): boolean {

@@ -11,7 +11,7 @@ export interface SocketListener {
   malformed(): void;
   /** Something has left the process, so there may be room. */
   drained(): void;
-  /** It has answered a ping. */
+  /** It has shown that it is there. */
   answered(): void;
   closed(): void;
 }

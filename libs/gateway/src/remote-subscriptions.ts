@@ -1,14 +1,15 @@
+import type { IncomingMessage } from 'node:http';
 import { Inject, Injectable } from '@nestjs/common';
 import type { Engine } from '../../core/src/index.js';
 import { anything, parseOptions, topicName, type RowOf, type TopicRef } from '../../data/src/index.js';
 import { ENGINE } from '../../nest/src/tokens.js';
-import { EventIterator, type StreamEvent } from './event-iterator.js';
+import { EventIterator, type RemoteEvent } from './event-iterator.js';
 import type { Access, Grant } from './grant.js';
 import { Hub } from './hub.js';
 import { parseWish } from './wish.js';
 
 /** The first four may come straight from a client, and `null` counts as left out. */
-export interface StreamOptions {
+export interface RemoteOptions {
   /** The object form of a filter, on granted columns. */
   readonly where?: object | null;
   readonly position?: string | null;
@@ -32,7 +33,7 @@ const RULES = {
 
 /** Granted subscriptions for a GraphQL resolver, and revocation for every kind of client. List it in `providers`. */
 @Injectable()
-export class RingsideStreams {
+export class RemoteSubscriptions {
   readonly #hub: Hub;
 
   constructor(@Inject(ENGINE) engine: unknown) {
@@ -46,9 +47,9 @@ export class RingsideStreams {
   subscribe<T extends TopicRef>(
     topic: T,
     grant: Grant | false,
-    options?: StreamOptions,
-  ): AsyncIterableIterator<StreamEvent<RowOf<T>>> {
-    const owner = 'RingsideStreams.subscribe()';
+    options?: RemoteOptions,
+  ): AsyncIterableIterator<RemoteEvent<RowOf<T>>> {
+    const owner = 'RemoteSubscriptions.subscribe()';
     const { credentials, request, ...fields } = parseOptions(owner, options, RULES);
     const access: Access<unknown, unknown> = { topic: topicName(topic, owner), credentials, request };
     const events = new EventIterator(this.#hub, owner, access);
@@ -58,18 +59,18 @@ export class RingsideStreams {
       events.stop();
       throw events.refusalFor(thrown);
     }
-    const iterator: AsyncIterableIterator<StreamEvent, undefined> = {
+    const iterator: AsyncIterableIterator<RemoteEvent, undefined> = {
       next: () => events.next(),
       return: () => (events.leave(), events.next()),
       throw: (error: Error) => (events.leave(), Promise.reject(error)),
       [Symbol.asyncIterator]: () => iterator,
     };
-    return iterator as AsyncIterableIterator<StreamEvent<RowOf<T>>>;
+    return iterator as AsyncIterableIterator<RemoteEvent<RowOf<T>>>;
   }
 
   /** Ends the subscriptions that `matches` picks, of every gateway, SSE route and resolver, and gives their number. */
-  revoke<Credentials = unknown, Request = unknown>(
-    matches: (access: Access<Credentials, Request>) => boolean,
+  revoke<Credentials = unknown, Request = IncomingMessage>(
+    matches: (access: Access<Credentials, Request | undefined>) => boolean,
   ): number {
     return this.#hub.revoke(matches);
   }

@@ -18,7 +18,7 @@ export function revoked(): Refusal {
 }
 
 /** One client's subscription, from its asking to its end, whatever carries it. */
-export abstract class RemoteSubscription<F extends Frame> implements Outlet<F>, Revocable {
+export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>, Revocable {
   protected ended = false;
   private subscriber: RemoteSubscriber<F> | undefined = undefined;
   private seating: Seating<F> | undefined = undefined;
@@ -69,7 +69,7 @@ export abstract class RemoteSubscription<F extends Frame> implements Outlet<F>, 
     const { resumed } = (this.subscriber = engine.subscriptions.remote({
       name: `a client of ${owner}`,
       topic,
-      filter: scope.filter,
+      filters: scope.filters,
       point: seal.pointOf(wish.position),
       history: wish.history,
       audience,
