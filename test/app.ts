@@ -56,11 +56,12 @@ export async function bootSource(source, options = {}, before = (made) => void m
   return { ...made, source: made.ringside.source(source) };
 }
 
-/** A worker source that runs one of the functions in workers/scripts.js. */
+/** A worker source that runs one of the functions in workers/scripts.js, once. */
 export function script(sources, run: string, data = {}) {
   return workerSource(sources, {
     module: new URL('./workers/scripts.js', import.meta.url),
     data: { run, ...data },
+    restart: false,
   });
 }
 

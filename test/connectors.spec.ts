@@ -21,9 +21,13 @@ const keyed = defineSource('keyed', { columns: { n: 'int' }, key: ['n'] });
 
 async function run(source, connector, options = {}) {
   let events;
-  const made = await bootSource(source, { connectors: [connector], ...options }, ({ subs }) => {
-    events = collect(subs, source);
-  });
+  const made = await bootSource(
+    source,
+    { connectors: [connector], restart: false, ...options },
+    ({ subs }) => {
+      events = collect(subs, source);
+    },
+  );
   return { ...made, events };
 }
 

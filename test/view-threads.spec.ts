@@ -109,7 +109,7 @@ it('stays right when threads die under load, and in the middle of a change to th
     for (; writing; written++) await push('t', { id: written % 5000, g: String(written % 7) });
   })();
   for (const round of range(4)) {
-    await until(() => written > 5000 * (round + 1));
+    await until(() => written > 5000 * (round + 1) && liveThreads().length > 0);
     const created = ringside.execute(
       `CREATE VIEW j${round} AS SELECT sum(a.count)::int - max(b.count) AS gap FROM a, b`,
     );

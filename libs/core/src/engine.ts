@@ -86,8 +86,15 @@ export class Engine {
     const userOf = (topic: string): string | undefined =>
       feeders.userOf(topic) ?? assembler.reactionTo(topic);
     const builder = new Builder({ ...shared, root, deployer, feeders, userOf });
-    this.control = new Control({ ...shared, builder, deployer, assembler, grace: root.shutdownTimeout / 2 });
-    this.lifecycle.onMove = () => catalog.sources.forEach((source) => source.changed());
+    this.control = new Control({
+      ...shared,
+      builder,
+      deployer,
+      assembler,
+      feeders,
+      grace: root.shutdownTimeout / 2,
+    });
+    this.lifecycle.onMove = () => catalog.sources.forEach((source) => source.appMoved());
     this.declarations = new Declarations(catalog, builder);
     this.executor = new Executor(catalog, builder, deployer);
     this.shutdown = new Shutdown(root.shutdownTimeout, catalog, registry, deployer);
@@ -150,9 +157,12 @@ export class Engine {
     this.lifecycle.moveTo('stopping');
     this.registry.hurry();
     for (const { supervisor } of this.reactions) supervisor.retire();
-    return (this.stopping ??= this.shutdown
-      .stopConnectors(this.feeders.retire())
-      .then(() => this.shutdown.drain()));
+    return (this.stopping ??= this.shutdown.stopConnectors(this.feeders.retire()).then(async () => {
+      for (const source of this.catalog.sources)
+        if (source.topic.held) source.close('the app is closing, and its bootstrap has not ended.');
+      await this.shutdown.drain();
+      await this.shutdown.awaitReactions(this.reactions);
+    }));
   }
 
   /** Step 2: completes channels and Observables. */

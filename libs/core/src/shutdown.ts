@@ -9,6 +9,7 @@ import {
 } from '../../delivery/src/index.js';
 import type { Catalog } from './catalog.js';
 import type { Runner } from './connectors/runner.js';
+import type { ReactionEntry } from './reactions/reaction-entry.js';
 import type { Deployer } from './views/deployer.js';
 
 /** A channel may have been abandoned, so closing waits only so long for it to take its next item. */
@@ -51,6 +52,15 @@ export class Shutdown {
       await this.spend(() => Promise.all(upstream.map((runner) => runner.stop(this.left / 2))));
       running = running.filter((runner) => !upstream.includes(runner));
     }
+  }
+
+  /** One that is still in its `start` is owed its changes too, before the app's modules are destroyed. */
+  async awaitReactions(reactions: readonly ReactionEntry[]): Promise<void> {
+    const isOwed = ({ supervisor, subscriber }: ReactionEntry): boolean =>
+      supervisor.opening && subscriber.metrics().lag > 0;
+    if (!reactions.some(isOwed)) return;
+    await this.until(() => !reactions.some(isOwed), this.left / 2);
+    await this.drain();
   }
 
   /**

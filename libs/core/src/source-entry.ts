@@ -40,6 +40,8 @@ export class SourceEntry extends Entry {
   stopped = false;
   /** The last attempt. */
   bootstrap: BootstrapProgress | undefined = undefined;
+  /** It is append-only, and has rows of a bootstrap that has not succeeded. They cannot be taken back. */
+  isPartlyLoaded = false;
   private rowsBeforeBootstrap: readonly Rows[] = [];
   private bootstrapError: Error | undefined = undefined;
   /** The connector that allows no other writer. */
@@ -65,6 +67,14 @@ export class SourceEntry extends Entry {
     return this.stopped ? { state: 'stopped', error: undefined } : combine([this.surroundings.app]);
   }
 
+  /** It, and those that start, stop and go with it because they share a connector or an unfinished bootstrap. */
+  get fedTogether(): Set<SourceEntry> {
+    const found = new Set<SourceEntry>([this]);
+    for (const { unfinishedFeeders } of found)
+      for (const source of unfinishedFeeders.flatMap(({ sources }) => sources)) found.add(source);
+    return found;
+  }
+
   get isReserved(): boolean {
     return this.reservedFor !== undefined;
   }
@@ -79,6 +89,12 @@ export class SourceEntry extends Entry {
     if (!this.dropped) this.surroundings.events.report(this, this.status);
   }
 
+  /** The app has started, or is closing. */
+  appMoved(): void {
+    this.guardWrites();
+    this.changed();
+  }
+
   reserveFor(connector: string): void {
     this.reservedFor = connector;
     this.guardWrites();
@@ -87,6 +103,7 @@ export class SourceEntry extends Entry {
   /** Holds live writes. One that waits before the app has started would keep it from starting, and so calls `begin`. */
   awaitBootstrap(begin: () => void): void {
     this.topic.held = true;
+    this.topic.feed.moved();
     this.destination.onWait = () => queueMicrotask(begin);
   }
 
@@ -103,6 +120,7 @@ export class SourceEntry extends Entry {
     const { topic, rowsBeforeBootstrap: before } = this;
     this.rowsBeforeBootstrap = [];
     this.bootstrap?.end(error);
+    if (!error) this.isPartlyLoaded = false;
     if (error && undo && topic.schema.keyed && this.surroundings.app.state !== 'stopping') {
       for (const rows of [topic.deletesOfAllBut(before), ...before])
         if (rows.end > rows.start) topic.load(rows, this.surroundings.scheduler.now());
@@ -116,13 +134,15 @@ export class SourceEntry extends Entry {
 
   /** Before the app has started, it only undoes `stop`. */
   start(isEarly: boolean): void {
-    for (const { supervisor } of this.unfinishedFeeders) supervisor[isEarly ? 'arm' : 'start']();
-    for (const source of this.fedTogether) source.setStopped(false);
+    const { fedTogether } = this;
+    for (const { supervisor } of SourceEntry.feedersOf(fedTogether)) supervisor[isEarly ? 'arm' : 'start']();
+    for (const source of fedTogether) source.setStopped(false);
   }
 
   async stop(grace: number): Promise<void> {
-    for (const source of this.fedTogether) source.setStopped(true);
-    await Promise.all(this.unfinishedFeeders.map(({ supervisor }) => supervisor.stop(grace)));
+    const { fedTogether } = this;
+    for (const source of fedTogether) source.setStopped(true);
+    await Promise.all(SourceEntry.feedersOf(fedTogether).map(({ supervisor }) => supervisor.stop(grace)));
   }
 
   matches(definition: TopicDefinition): boolean {
@@ -149,9 +169,8 @@ export class SourceEntry extends Entry {
     return this.feeders.filter(({ role }) => role === 'connector' || this.topic.held);
   }
 
-  /** It, and those that stop and start with it because they share a connector. */
-  private get fedTogether(): Set<SourceEntry> {
-    return new Set([this, ...this.unfinishedFeeders.flatMap(({ sources }) => sources)]);
+  private static feedersOf(sources: ReadonlySet<SourceEntry>): Feeder[] {
+    return [...new Set([...sources].flatMap(({ unfinishedFeeders }) => unfinishedFeeders))];
   }
 
   private setStopped(stopped: boolean): void {
@@ -163,6 +182,8 @@ export class SourceEntry extends Entry {
   /** Decides whether the app's own writes are taken. */
   private guardWrites(): void {
     const { name, reservedFor, stopped, bootstrapError: cause } = this;
+    const { state } = this.surroundings.app;
+    const isTooLate = this.topic.held && state !== 'starting' && state !== 'running';
     const refusal = (code: ErrorCode, reason: string) => (): RingsideError =>
       new RingsideError(
         code,
@@ -177,7 +198,9 @@ export class SourceEntry extends Entry {
         )
       : stopped
         ? refusal('STOPPED', 'it has been stopped.')
-        : cause && refusal('BOOTSTRAP_FAILED', `its bootstrap has not succeeded: ${cause.message}`);
+        : isTooLate
+          ? refusal('CLOSED', 'the app is closing, and its bootstrap has not ended.')
+          : cause && refusal('BOOTSTRAP_FAILED', `its bootstrap has not succeeded: ${cause.message}`);
     if (this.source.refusal && this.topic.held) this.gate.refuse(this.source.refusal(), false);
   }
 }

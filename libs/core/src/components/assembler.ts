@@ -6,6 +6,7 @@ import { policyOf, type Feeders } from '../connectors/feeders.js';
 import { DEFINITION_RULES, type Class, type Feature } from '../module-options.js';
 import { ReactionEntry, type ReactionServices } from '../reactions/reaction-entry.js';
 import { isReaction, type AnyReaction } from '../reactions/reaction.js';
+import { overriding } from './restart.js';
 
 /** One module's connectors, bootstrap providers and reactions, with an instance for each class. */
 export interface Parts {
@@ -63,7 +64,7 @@ export class Assembler {
   }
 
   addFeeders({ feature: { owner, restart }, connectors, providers }: Parts): void {
-    const inherited = { ...this.root.restart, ...restart };
+    const inherited = overriding(this.root.restart, restart);
     for (const provider of providers) this.feeders.addProvider(provider, owner, inherited);
     for (const connector of connectors) this.feeders.addConnector(connector, owner, inherited);
   }
@@ -84,7 +85,7 @@ export class Assembler {
           `${owner}: there is already a reaction "${name}". Give each a \`name\` of its own.`,
           { reaction: name },
         );
-      const policy = policyOf(`Reaction "${name}"`, { ...this.root.restart, ...restart }, reaction.restart);
+      const policy = policyOf(`Reaction "${name}"`, overriding(this.root.restart, restart), reaction.restart);
       const entry = new ReactionEntry(name, reaction, policy, this.services);
       this.reactions.set(name, entry);
       this.services.events.emit(entry, { type: 'added' });

@@ -20,6 +20,7 @@ import type { Builder } from '../statements/builder.js';
 import type { Deployer } from '../views/deployer.js';
 import { ViewEntry } from '../views/view-entry.js';
 import { Script } from '../../../sql/src/index.js';
+import type { Feeders } from '../connectors/feeders.js';
 import { atMost } from '../connectors/runner.js';
 import type { Assembler } from './assembler.js';
 import type { ComponentEvents, ComponentKind } from './events.js';
@@ -32,6 +33,7 @@ export interface ControlServices {
   readonly builder: Builder;
   readonly deployer: Deployer;
   readonly assembler: Assembler;
+  readonly feeders: Feeders;
   readonly events: ComponentEvents;
   /** How long a component may take to stop. */
   readonly grace: number;
@@ -96,6 +98,7 @@ export class Control {
           `${owner}: "${name}" needs a definition, or a connector that describes it.`,
         );
       });
+      this.assertOpen(owner);
       this.assertNew(owner, names);
       const { made } = builder.build({ actions });
       try {
@@ -104,7 +107,8 @@ export class Control {
         builder.build({ actions: names.map((name) => ({ kind: 'drop', name })) });
         throw error;
       }
-      for (const source of made) await (start ? this.startOne(source) : this.stopOne(source));
+      // In one turn, or a connector that they share could end in between and be started again.
+      await Promise.all(made.map((source) => (start ? this.startOne(source) : this.stopOne(source))));
     });
   }
 
@@ -175,17 +179,22 @@ export class Control {
   remove(kind: ComponentKind, reference: unknown, options: unknown): Promise<void> {
     const owner = `remove()`;
     return this.inTurn(owner, async () => {
-      const { builder, deployer, assembler, events } = this.services;
+      const { builder, deployer, assembler, feeders, events } = this.services;
       const { cascade } = parseOptions(owner, options, { cascade: flag });
       const component = this.find(kind, reference, owner);
       // A connector cannot run without one of its sources.
-      const siblings = new Set<Component>([component]);
-      for (const each of siblings)
-        if (each instanceof SourceEntry)
-          for (const { sources } of each.feeders) for (const source of sources) siblings.add(source);
+      const siblings = new Set<Component>(
+        component instanceof SourceEntry ? component.fedTogether : [component],
+      );
       const doomed = new Set([...siblings].flatMap((each) => [...this.dependentsOf(each), each]));
       const other = [...doomed].find((each) => each !== component);
       if (other && !cascade) throw inUse(owner, component, other, 'Remove', siblings.has(other));
+      for (const each of doomed) {
+        const reader = each instanceof Entry && feeders.readerOf(each, doomed);
+        if (!reader) continue;
+        const message = `${owner}: connector "${reader}" reads "${each.name}". Stop the source that it feeds first.`;
+        throw new RingsideError('TOPIC_IN_USE', message, { topic: each.name });
+      }
       for (const each of siblings) await this.stopAll(each, this.dependentsOf(each));
       for (const each of doomed) {
         if (!(each instanceof ReactionEntry)) continue;
@@ -210,6 +219,7 @@ export class Control {
         unobserve();
         const hasFinished =
           state === 'stopped' &&
+          this.services.app.state === 'running' &&
           component instanceof SourceEntry &&
           !component.stopped &&
           !component.topic.held;
@@ -258,6 +268,7 @@ export class Control {
 
   private async startOne(component: Component): Promise<void> {
     const { deployer, app } = this.services;
+    this.assertOpen('start()');
     const isEarly = app.state === 'starting';
     if (component instanceof SourceEntry) component.start(isEarly);
     else if (component instanceof ReactionEntry) component.supervisor[isEarly ? 'arm' : 'start']();
@@ -285,11 +296,16 @@ export class Control {
       });
   }
 
+  private assertOpen(owner: string): void {
+    const { state } = this.services.app;
+    if (state !== 'starting' && state !== 'running')
+      throw new RingsideError('CLOSED', `${owner}: the app is closing.`);
+  }
+
   private inTurn<T>(owner: string, change: () => Promise<T>): Promise<T> {
     const done = this.last.then(() => {
-      const { state } = this.services.app;
-      if (state === 'starting' || state === 'running') return change();
-      throw new RingsideError('CLOSED', `${owner}: the app is closing.`);
+      this.assertOpen(owner);
+      return change();
     });
     this.last = done.catch(() => undefined);
     return done;

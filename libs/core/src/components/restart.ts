@@ -38,6 +38,14 @@ const given = objectOr(
 export const restart: Rule<Partial<RestartPolicy>> = (value, refuse) =>
   given(value, refuse) || { attempts: 0 };
 
+/** Each field is inherited, but giving any undoes an inherited `false`. */
+export function overriding(
+  inherited: Partial<RestartPolicy> | undefined,
+  own: Partial<RestartPolicy> | undefined,
+): Partial<RestartPolicy> {
+  return { ...inherited, ...(own && inherited?.attempts === 0 && { attempts: Infinity }), ...own };
+}
+
 /** It is jittered, so that those who lost one server do not all come back at once. */
 export function restartDelay({ backoff, maxBackoff }: RestartPolicy, failures: number): number {
   return (

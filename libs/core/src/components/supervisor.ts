@@ -51,14 +51,19 @@ export class Supervisor<R extends Run> {
     return this.idle ? undefined : this.current?.lifecycle.error;
   }
 
+  /** Whether a run has been started, and has yet to get going. */
+  get opening(): boolean {
+    return this.begun && this.state === 'starting';
+  }
+
   /** Whether it runs, or is going to by itself. */
   get active(): boolean {
     return this.cancelRestart !== undefined || (this.state !== 'stopped' && this.state !== 'error');
   }
 
-  /** The first start, unless it has been stopped before. */
+  /** The first start, unless it has been stopped or retired before. */
   begin(): void {
-    if (!this.idle && !this.begun) this.run();
+    if (!this.idle && !this.begun && this.failures < Infinity) this.run();
   }
 
   start(): void {
@@ -71,6 +76,10 @@ export class Supervisor<R extends Run> {
   arm(): void {
     this.idle = false;
     this.failures = 0;
+    if (this.current?.lifecycle.ended) {
+      this.begun = false;
+      this.next();
+    }
     this.onChange();
   }
 

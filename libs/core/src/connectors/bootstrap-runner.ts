@@ -4,7 +4,7 @@ import { Gate, type Writer } from '../write/gate.js';
 import { LocalDestination } from '../write/local.js';
 import type { BootstrapProvider } from './bootstrap-provider.js';
 import { definitionOf, sourceAmong } from './context.js';
-import { Runner, type RunnerServices } from './runner.js';
+import { partlyLoaded, Runner, type RunnerServices } from './runner.js';
 
 /** One attempt of a bootstrap provider. */
 export class BootstrapRunner extends Runner {
@@ -15,7 +15,9 @@ export class BootstrapRunner extends Runner {
   /** An append-only source's rows cannot be taken back, so they are loaded only once all have come. */
   private kept: [SourceEntry, Rows][] = [];
   private keptBytes = 0;
-  private isPastReturn = false;
+  private loading = Promise.resolve();
+  /** Its sources have been told how it ended. */
+  private isOver = false;
 
   constructor(
     name: string,
@@ -35,47 +37,60 @@ export class BootstrapRunner extends Runner {
   protected async run(): Promise<void> {
     const { sources } = this;
     const { signal } = this.controller;
-    let isOver = false;
+    const spoilt = sources.find(({ isPartlyLoaded }) => isPartlyLoaded);
+    if (spoilt) throw partlyLoaded(spoilt);
+    let hasReturned = false;
     try {
       for (const source of sources) source.beginBootstrap();
       await this.provider.run({
         definitions: sources.map(({ topic }) => definitionOf(topic.schema)),
         signal,
         load: async (source, rows) => {
-          if (isOver || signal.aborted)
+          if (hasReturned || signal.aborted)
             throw signal.reason ?? new RingsideError('CLOSED', `${this.owner} has ended.`);
           await this.load(sourceAmong(this.owner, sources, source), rows);
         },
       });
       signal.throwIfAborted();
-      isOver = true;
+      hasReturned = true;
       await this.loadKept();
       await Promise.all(Array.from(this.gates.values(), (gate) => gate.flushed()));
       signal.throwIfAborted();
+      this.isOver = true;
       for (const source of sources) source.endBootstrap();
     } catch (thrown) {
-      isOver = true;
-      const error = this.isPastReturn ? unrepeatable(toError(thrown)) : toError(thrown);
-      for (const gate of this.gates.values()) gate.refuse(error, true);
-      for (const source of sources) source.endBootstrap(error, !this.isPastReturn);
+      // Whatever a provider makes of being stopped, it has not failed.
+      if (signal.aborted) throw signal.reason;
+      const partial = sources.find(({ isPartlyLoaded }) => isPartlyLoaded);
+      const error = partial ? partlyLoaded(partial, toError(thrown)) : toError(thrown);
+      this.abandon(error);
       throw error;
     }
   }
 
   protected abort(): void {
     // Rows that cannot be taken back are better finished.
-    if (this.isPastReturn) return;
-    this.controller.abort();
-    for (const gate of this.gates.values()) gate.refuse(this.controller.signal.reason as Error, true);
+    if (!this.sources.some(({ isPartlyLoaded }) => isPartlyLoaded)) void this.kill();
   }
 
   protected kill(): Promise<void> {
+    this.abandon(new RingsideError('STOPPED', `${this.owner} was stopped.`));
     return Promise.resolve();
   }
 
   send(): void {}
 
   protected processed(): void {}
+
+  /** It does not wait for the provider, which may return only when another attempt is under way. */
+  private abandon(error: Error): void {
+    if (this.isOver) return;
+    this.isOver = true;
+    this.kept = [];
+    this.controller.abort();
+    for (const gate of this.gates.values()) gate.refuse(this.controller.signal.reason as Error, true);
+    for (const source of this.sources) source.endBootstrap(error, true);
+  }
 
   private async load(source: SourceEntry, input: unknown): Promise<void> {
     const rows = source.topic.stager.rows(input);
@@ -87,21 +102,20 @@ export class BootstrapRunner extends Runner {
   }
 
   private async loadKept(): Promise<void> {
-    for (const [source, rows] of this.kept.splice(0)) {
-      this.isPastReturn = true;
-      await this.commit(source, rows);
-    }
+    const kept = this.kept.splice(0).filter(([, rows]) => rows.end > 0);
+    for (const [source] of kept) source.isPartlyLoaded = true;
+    // Loads that are not awaited one by one must still keep their order.
+    this.loading = this.loading.then(async () => {
+      for (const [source, rows] of kept) await this.commit(source, rows);
+    });
+    await this.loading;
   }
 
   private async commit(source: SourceEntry, rows: Rows): Promise<void> {
+    this.controller.signal.throwIfAborted();
     const gate = this.gates.get(source) as Gate;
     if (rows.end > 0)
       await gate.submit({ parts: [{ topic: gate.destination, rows }], silent: true }, [gate], this.writer);
     await source.source.paced(rows.end + 1);
   }
-}
-
-function unrepeatable(cause: Error): Error {
-  const message = `${cause.message} Rows of an append-only source had been loaded, so it cannot be tried again.`;
-  return new RingsideError('BOOTSTRAP_FAILED', message, { restart: 'no' }, { cause });
 }

@@ -70,7 +70,7 @@ export function connectorWrites(
       0,
     );
     if (bytesOf(commit) > MAX_COMMIT_BYTES + (tables ?? 0)) throw commitTooLarge(gates[0].name);
-    if (sources[0].refusal) throw sources[0].refusal();
+    for (const { gate, refusal } of sources) if (refusal && gates.includes(gate)) throw refusal();
     const steps = commit.parts.reduce((sum, part) => sum + (part.rows?.end ?? 1), 1);
     gates[0].destination.assertOpen(false);
     const { writer } = sources.find(({ gate }) => gate === gates[0]) as SourceWriter;

@@ -1,6 +1,7 @@
 import { parseOptions, RingsideError, topicName, type SourceRef } from '../../../data/src/index.js';
-import { DEFAULT_RESTART, restart, type RestartPolicy } from '../components/restart.js';
+import { DEFAULT_RESTART, overriding, restart, type RestartPolicy } from '../components/restart.js';
 import { Supervisor } from '../components/supervisor.js';
+import type { Entry } from '../entry.js';
 import { StandIn, type Harness } from '../harness.js';
 import type { SourceEntry } from '../source-entry.js';
 import type { BootstrapProvider } from './bootstrap-provider.js';
@@ -41,6 +42,13 @@ export class Feeders {
     return found && `${found.role === 'connector' ? 'connector' : 'bootstrap provider'} "${found.name}"`;
   }
 
+  /** A connector that subscribes to a topic, and would not stop with these sources. */
+  readerOf(topic: Entry, stopping: ReadonlySet<unknown>): string | undefined {
+    return this.all.find(
+      ({ sources, supervisor }) => supervisor.current?.inputs.includes(topic) && !stopping.has(sources[0]),
+    )?.name;
+  }
+
   addConnector(connector: AnyConnector, owner: string, inherited: Partial<RestartPolicy>): void {
     const { services, harness } = this;
     const { name, sources } = this.resolve(sourcesOf(connector), connector.name, `${owner}, connector`);
@@ -56,12 +64,12 @@ export class Feeders {
     }
     const module = 'run' in connector || harness ? '' : checkWorker(label, connector);
     const create = (last: Runner | undefined): Runner => {
-      const runner = harness
+      const runner: Runner = harness
         ? harness.standIn(new StandIn(name, sources, services))
         : 'run' in connector
           ? new LocalRunner(name, sources, connector, services)
           : new WorkerRunner(name, sources, connector, module, services);
-      runner.offset = last?.offset;
+      if (last) runner.follow(last);
       runner.bootstraps = connector.bootstraps === true && !harness;
       return runner;
     };
@@ -158,5 +166,5 @@ export class Feeders {
 
 export function policyOf(owner: string, inherited: Partial<RestartPolicy>, own: unknown): RestartPolicy {
   const given = parseOptions(owner, { restart: own }, { restart }).restart;
-  return { ...DEFAULT_RESTART, ...inherited, ...(given && { attempts: Infinity }), ...given };
+  return { ...DEFAULT_RESTART, ...overriding(inherited, given) };
 }

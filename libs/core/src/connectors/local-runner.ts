@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { RingsideError } from '../../../data/src/index.js';
 import type { SourceEntry } from '../source-entry.js';
 import { SourceWriter } from '../write/source-writer.js';
@@ -11,13 +12,15 @@ export class LocalRunner extends Runner {
   private readonly controller = new AbortController();
   private readonly onListenerError = (error: unknown): void => {
     this.fail(error);
-    this.abort();
+    this.abandon();
   };
   private readonly messages = new Mailbox<unknown>(this.owner, this.onListenerError);
   private readonly offsets = new Mailbox<string>(this.owner, this.onListenerError);
   private readonly writers = this.sources.map(
     ({ gate }) => new SourceWriter(gate, this.services.scheduler, true),
   );
+  /** The run before it, if that has left writes waiting. */
+  private last: Runner | undefined = undefined;
 
   constructor(
     name: string,
@@ -28,8 +31,21 @@ export class LocalRunner extends Runner {
     super(name, sources, services);
   }
 
+  override follow(last: LocalRunner): void {
+    super.follow(last);
+    this.last = last.writers.some(({ writer }) => writer.waiting > 0) ? last : last.last;
+  }
+
   protected async run(): Promise<void> {
     const { logger } = this.services;
+    if (this.last) {
+      // Those writes may move the offset, and resuming from before them would repeat them.
+      const aborted = once(this.controller.signal, 'abort');
+      await Promise.race([Promise.all(this.sources.map(({ gate }) => gate.flushed())), aborted]);
+      this.controller.signal.throwIfAborted();
+      this.offset = this.last.offset;
+      this.last = undefined;
+    }
     this.began();
     try {
       await this.connector.run({
@@ -42,14 +58,21 @@ export class LocalRunner extends Runner {
         onProcessed: this.offsets.listen,
       });
     } catch (error) {
-      // What it has left running would otherwise go on beside its next run.
-      this.abort();
+      this.abandon();
       throw error;
     }
   }
 
   protected abort(): void {
     this.controller.abort();
+    const reason = this.controller.signal.reason as Error;
+    for (const source of this.held) this.writers[this.sources.indexOf(source)].giveUp(reason);
+  }
+
+  /** What a failed run has left going would otherwise write beside the next. */
+  private abandon(): void {
+    this.controller.abort();
+    void this.kill();
   }
 
   /** Code on our own thread cannot be stopped. Its later writes fail. */

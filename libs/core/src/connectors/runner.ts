@@ -19,6 +19,16 @@ export async function atMost(ms: number, promise: Promise<void>): Promise<void> 
   clearTimeout(timer);
 }
 
+/** No restart follows it. */
+export function partlyLoaded({ name }: SourceEntry, cause?: Error): Error {
+  const reason =
+    `Append-only source "${name}" has some of its bootstrap's rows, and another attempt would count them twice. ` +
+    'Remove it and add it again, or give it a key.';
+  const details = { source: name, restart: 'no' };
+  const message = cause ? `${cause.message} ${reason}` : reason;
+  return new RingsideError('BOOTSTRAP_FAILED', message, details, cause && { cause });
+}
+
 /** One run of a connector, on whichever thread it runs. */
 export abstract class Runner {
   readonly lifecycle = new Lifecycle();
@@ -31,6 +41,7 @@ export abstract class Runner {
   /** The topics that it reads, once for each subscription. */
   readonly inputs: Entry[] = [];
   private finished?: Promise<void>;
+  private stopping?: Promise<void>;
   private unprocessed?: { readonly offset: string; readonly marks: readonly Mark[] };
   private tracking = false;
 
@@ -56,6 +67,11 @@ export abstract class Runner {
   start(): void {
     if (this.finished || this.lifecycle.ended) return;
     if (this.bootstraps) this.unloaded = this.sources.filter(({ needsRows }) => needsRows);
+    const spoilt = this.unloaded.find(({ isPartlyLoaded }) => isPartlyLoaded);
+    if (spoilt) {
+      this.unloaded = [];
+      return this.fail(partlyLoaded(spoilt));
+    }
     for (const source of this.unloaded) source.beginBootstrap();
     this.finished = this.run().then(
       () => this.end(),
@@ -63,7 +79,22 @@ export abstract class Runner {
     );
   }
 
-  async stop(grace: number): Promise<void> {
+  /** The app may close while a manager is stopping it, and then waits for the same end. */
+  stop(grace: number): Promise<void> {
+    return (this.stopping ??= this.halt(grace));
+  }
+
+  /** Takes over from the run before it. */
+  follow(last: Runner): void {
+    this.offset = last.offset;
+  }
+
+  /** While it is being stopped, the sources whose bootstrap its writes would wait for in vain. */
+  protected get held(): SourceEntry[] {
+    return this.lifecycle.state === 'stopping' ? this.sources.filter(({ topic }) => topic.held) : [];
+  }
+
+  private async halt(grace: number): Promise<void> {
     const { finished, lifecycle } = this;
     if (finished && lifecycle.moveTo('stopping')) {
       this.abort();
@@ -85,18 +116,22 @@ export abstract class Runner {
 
   protected fail(thrown: unknown): void {
     const error = toError(thrown);
-    if (this.lifecycle.state === 'stopping' && error.name === 'AbortError') return this.end();
+    // A signal's reason is a DOMException, which is no Error of this realm under Jest.
+    const isAbort = (thrown as Partial<Error> | undefined)?.name === 'AbortError';
+    if (this.lifecycle.state === 'stopping' && isAbort) return this.end();
+    const spoilt = this.unloaded.find(({ isPartlyLoaded }) => isPartlyLoaded);
     this.endBootstrap(error);
-    this.lifecycle.fail(error);
+    this.lifecycle.fail(spoilt ? partlyLoaded(spoilt, error) : error);
   }
 
   /** A commit has reached its topics. */
   protected committed({ parts, silent, note }: Commit<Destination>): void {
-    if (silent)
-      for (const { topic, rows } of parts)
-        this.unloaded
-          .find(({ name }) => name === topic.stager.schema.name)
-          ?.bootstrap?.add(rows ? rows.end - rows.start : 0);
+    for (const { topic, rows } of silent ? parts : []) {
+      const source = this.unloaded.find(({ name }) => name === topic.stager.schema.name);
+      if (!source || !rows) continue;
+      source.bootstrap?.add(rows.end - rows.start);
+      source.isPartlyLoaded = !source.topic.schema.keyed;
+    }
     if (note?.ready) {
       this.endBootstrap();
       this.lifecycle.moveTo('running');

@@ -117,7 +117,7 @@ export class WorkerRunner extends Runner {
 
   protected abort(): void {
     this.inlet?.signalStop();
-    this.host?.post({ type: 'stop' });
+    this.host?.post({ type: 'stop', held: this.held.map(({ name }) => name) });
   }
 
   protected kill(finished: Promise<void>): Promise<void> {

@@ -14,6 +14,7 @@ export class ReactionRun implements Run {
   readonly context: ReactionContext = { signal: this.controller.signal };
   private subscriber: Subscriber | undefined = undefined;
   private starting: Promise<void> = Promise.resolve();
+  private stopping: Promise<void> | undefined = undefined;
   private hasStarted = false;
 
   constructor(
@@ -24,7 +25,8 @@ export class ReactionRun implements Run {
   ) {}
 
   start(): void {
-    this.starting = this.open().catch((thrown) => this.fail(toError(thrown)));
+    // Whatever its `start` makes of being stopped, it has not failed.
+    this.starting = this.open().catch((thrown) => (this.stopping ? undefined : this.fail(toError(thrown))));
   }
 
   /** Changes wait from now on, and slow no writer. */
@@ -34,7 +36,11 @@ export class ReactionRun implements Run {
     this.lifecycle.fail(error);
   }
 
-  async stop(grace: number): Promise<void> {
+  stop(grace: number): Promise<void> {
+    return (this.stopping ??= this.halt(grace));
+  }
+
+  private async halt(grace: number): Promise<void> {
     if (!this.lifecycle.moveTo('stopping')) return;
     const deadline = performance.now() + grace;
     this.pause();

@@ -217,7 +217,8 @@ export class Draft {
       .filter(({ kind }) => kind === 'view');
     const { bootstrap = true, backpressure = views[0]?.backpressure ?? 'block' } = choices;
     for (const view of views) {
-      if (view.stopped) refuse(`view "${view.name}" has stopped. Drop it, and create it again.`, 'STOPPED');
+      if (view.stopped)
+        refuse(`view "${view.name}" has stopped. Start it first, or drop it and create it again.`, 'STOPPED');
       if (view.backpressure === backpressure) continue;
       const reason = `views that feed each other step together, so their backpressure must agree: "${view.name}" has`;
       refuse(

@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { RingsideError, toError } from '../../../data/src/index.js';
 import type { Logger, Scheduler } from '../../../delivery/src/index.js';
 import type { Catalog } from '../catalog.js';
@@ -27,7 +28,9 @@ export class Deployer {
   private outdated = false;
   private relocating = false;
   private closed = false;
-  private rebuildTimer: NodeJS.Timeout | undefined;
+  /** No deployment begins before this time, so whoever awaits one awaits the rebuild too. */
+  private rebuildAt = 0;
+  private readonly closing = new AbortController();
 
   constructor(
     private readonly catalog: Catalog,
@@ -98,7 +101,7 @@ export class Deployer {
 
   async close(): Promise<void> {
     this.closed = true;
-    clearTimeout(this.rebuildTimer);
+    this.closing.abort();
     for (const view of this.catalog.views) {
       const lag = this.lagOf(view);
       if (lag > 0)
@@ -114,6 +117,11 @@ export class Deployer {
   private async deployAll(): Promise<void> {
     try {
       while (this.outdated && !this.closed) {
+        const wait = this.rebuildAt - performance.now();
+        if (wait > 0) {
+          await sleep(wait, undefined, { signal: this.closing.signal }).catch(() => undefined);
+          continue;
+        }
         this.outdated = false;
         await this.deployOnce();
       }
@@ -222,8 +230,8 @@ export class Deployer {
       if (readers.every(({ stale, started }) => stale && !started)) source.followed = false;
     }
     const deaths = Math.max(0, ...views.map((view) => (view.lifecycle.ended ? 0 : view.deaths.length)));
-    if (deaths < 2) void this.deploy();
-    else this.rebuildTimer = setTimeout(() => void this.deploy(), REBUILD_BACKOFF * 2 ** (deaths - 2));
+    if (deaths >= 2) this.rebuildAt = Math.max(this.rebuildAt, now + REBUILD_BACKOFF * 2 ** (deaths - 2));
+    void this.deploy();
   }
 }
 

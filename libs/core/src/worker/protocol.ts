@@ -39,7 +39,8 @@ export type Refused = {
 };
 
 export type ToWorker =
-  | { readonly type: 'stop' }
+  // Writes to the `held` sources wait for a bootstrap that is being stopped too.
+  | { readonly type: 'stop'; readonly held: readonly string[] }
   | { readonly type: 'message'; readonly body: unknown }
   | { readonly type: 'processed'; readonly offset: string }
   | Joined

@@ -31,8 +31,11 @@ export async function runWorker(setup: WorkerSetup, port: MessagePort): Promise<
   const offsets = new Mailbox<string>(setup.owner, fail);
   // This listener also keeps the thread alive while it waits on a doorbell.
   port.on('message', (message: ToWorker) => {
-    if (message.type === 'stop') stop();
-    else if (message.type === 'message') {
+    if (message.type === 'stop') {
+      stop();
+      for (const writer of writers)
+        if (message.held.includes(writer.name)) writer.giveUp(controller.signal.reason as Error);
+    } else if (message.type === 'message') {
       Atomics.sub(setup.unread, 0, 1);
       messages.post(message.body);
     } else if (message.type !== 'processed') inputs.answer(message);

@@ -85,6 +85,12 @@ export class SourceWriter extends Source {
     await this.submit({ topic, watermark: stageWatermark(topic.stager, time) }, false, options);
   }
 
+  /** Refuses the source's waiting writes, and this writer's later ones. */
+  giveUp(reason: Error): void {
+    this.refusal = () => reason;
+    this.gate.refuse(reason, true);
+  }
+
   /** A loop that awaits resolved promises would starve the event loop, so now and then one takes a turn of it. */
   paced(rows: number): Promise<void> {
     // Every one until then, since a caller may await only some.
