@@ -20,6 +20,10 @@ export type {
   ViewStatus,
 } from '../../core/src/index.js';
 export { OnChange, type OnChangeDecorator } from './handlers/on-change.js';
+export { RingsideHealthIndicator } from './health/indicator.js';
+export { RingsideManagementModule } from './management/management.module.js';
+export type { RingsideManagementOptions } from './management/options.js';
+export { RingsideMetricsExporter } from './metrics/exporter.js';
 export { ReactionManager, SourceManager, ViewManager } from './managers.js';
 export { Ringside, SubscriptionDispatcher, SubscriptionRegistry, SubscriptionService } from './providers.js';
 export { RingsideModule, type RingsideAsyncOptions } from './ringside.module.js';

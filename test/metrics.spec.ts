@@ -1,0 +1,118 @@
+import { expect, it } from '@jest/globals';
+import { DataPointType, MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
+import { defineSource, RingsideMetricsExporter, SourceManager } from 'nestjs-ringside';
+import { RingsideStreams } from 'nestjs-ringside/gateway';
+import { boot, numbered, range } from './app.js';
+
+const ticks = defineSource('ticks', { columns: { n: 'int' }, key: ['n'] });
+
+async function make(options = {}) {
+  const providers = [RingsideMetricsExporter, RingsideStreams];
+  const made = await boot({ sources: [ticks], workers: 0, ...options }, { providers });
+  const exporter = made.app.get(RingsideMetricsExporter);
+  const scrape = () => {
+    const lines = exporter
+      .prometheus()
+      .split('\n')
+      .slice(0, -1)
+      .filter((line) => !line.startsWith('#'));
+    for (const line of lines)
+      expect(line).toMatch(/^[a-z_]+(\{([a-z]+="([^"\\]|\\["\\n])*",?)+\})? [\d.e+-]+$/);
+    const series = new Map(lines.map((line) => [line.replace(/ \S+$/, ''), Number(line.split(' ').at(-1))]));
+    expect(series.size).toBe(lines.length);
+    return Object.fromEntries(series);
+  };
+  const push = async (rows) => {
+    await made.ringside.source(ticks).push(rows);
+    await made.ringside.settled();
+  };
+  return { ...made, exporter, scrape, push };
+}
+
+class Reader extends MetricReader {
+  async onForceFlush() {}
+  async onShutdown() {}
+}
+
+it('gives Prometheus and OpenTelemetry the same series', async () => {
+  const { app, exporter, scrape, push } = await make({
+    sql: 'CREATE VIEW total AS SELECT count(*) AS n FROM ticks',
+    reactions: [
+      {
+        name: 'picky',
+        topics: ticks,
+        handle: ({ row }) => (row.n === 0 ? Promise.reject(new Error('no')) : 0),
+      },
+    ],
+  });
+  const reader = new Reader();
+  exporter.register(new MeterProvider({ readers: [reader] }).getMeter('ringside'));
+  await push(numbered(3));
+  const { resourceMetrics, errors } = await reader.collect();
+  const collected = resourceMetrics.scopeMetrics[0].metrics.flatMap(
+    ({ descriptor, dataPointType, dataPoints }) => {
+      const suffix =
+        dataPointType === DataPointType.SUM
+          ? '_total'
+          : ({ By: '_bytes', s: '_seconds' }[descriptor.unit] ?? '');
+      return dataPoints.map(({ attributes, value }) => {
+        const labels = Object.entries(attributes).map(([name, text]) => `${name}="${text}"`);
+        return [
+          `${descriptor.name.replaceAll('.', '_')}${suffix}${labels.length ? `{${labels}}` : ''}`,
+          value,
+        ];
+      });
+    },
+  );
+  expect([Object.fromEntries(collected), errors]).toEqual([scrape(), []]);
+  expect(scrape()).toMatchObject({
+    ringside_healthy: 1,
+    'ringside_topic_changes_total{topic="ticks"}': 3,
+    'ringside_topic_rows{topic="total"}': 1,
+    'ringside_component_state{kind="view",name="total",state="running"}': 1,
+    'ringside_component_state{kind="view",name="total",state="error"}': 0,
+    'ringside_reaction_delivered_total{reaction="picky"}': 3,
+    'ringside_reaction_failed_total{reaction="picky"}': 1,
+  });
+  await app.close();
+});
+
+it('stops reporting to a meter when told to, and when the app closes', async () => {
+  const { app, exporter } = await make();
+  const readers = [new Reader(), new Reader()];
+  const [unregister] = readers.map((reader) =>
+    exporter.register(new MeterProvider({ readers: [reader] }).getMeter('m')),
+  );
+  unregister();
+  expect((await readers[0].collect()).resourceMetrics.scopeMetrics).toEqual([]);
+  await app.close();
+  expect((await readers[1].collect()).resourceMetrics.scopeMetrics).toEqual([]);
+});
+
+it('has no more series with 10,000 remote subscribers than with none', async () => {
+  const { app, subs, scrape } = await make();
+  const before = Object.keys(scrape());
+  const streams = range(10_000).map(() => app.get(RingsideStreams).subscribe(ticks, {}));
+  for (const n of range(100)) subs.onChange(ticks, () => {}, { name: `user ${n}` });
+  const after = scrape();
+  expect([Object.keys(after), after['ringside_topic_subscribers{topic="ticks"}']]).toEqual([before, 10_100]);
+  for (const stream of streams) void stream.return();
+});
+
+it('keeps its counts when a subscription leaves, and forgets a topic that is removed', async () => {
+  const { app, subs, scrape, push } = await make();
+  const [first] = range(2).map(() => subs.onChange(ticks, () => {}));
+  await push(numbered(3));
+  expect(scrape()['ringside_subscriptions_delivered_total{topic="ticks"}']).toBe(6);
+  first.cancel();
+  await push({ n: 9 });
+  expect(scrape()['ringside_subscriptions_delivered_total{topic="ticks"}']).toBe(7);
+  await app.get(SourceManager).remove(ticks);
+  expect(Object.keys(scrape()).join()).not.toContain('ticks');
+});
+
+it('escapes a label, and makes one series of connectors that share a name', async () => {
+  const connector = { name: 'a "b"\\\n', sources: [ticks], run() {} };
+  const { scrape } = await make({ connectors: [connector, { ...connector }] });
+  expect(scrape()['ringside_connector_restarts_total{connector="a \\"b\\"\\\\\\n"}']).toBe(0);
+});
