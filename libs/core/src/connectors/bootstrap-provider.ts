@@ -1,12 +1,13 @@
 import type { InputOf, SourceDefinition, SourceRef } from '../../../data/src/index.js';
 import type { Restart } from '../components/restart.js';
-import type { DescribeContext } from './connector.js';
+import type { ConnectorContext, DescribeContext } from './connector.js';
 
 export interface BootstrapContext {
   /** Those of the provider's sources, in its order. */
   readonly definitions: readonly SourceDefinition[];
   /** Aborted when a source is stopped or the app closes. */
   readonly signal: AbortSignal;
+  readonly matcher: ConnectorContext['matcher'];
   /** Takes the next rows, silently, and waits while views have no room. */
   readonly load: <T extends SourceRef>(source: T, rows: readonly InputOf<T>[]) => Promise<void>;
 }

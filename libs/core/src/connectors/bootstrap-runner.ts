@@ -1,10 +1,11 @@
+import { once } from 'node:events';
 import { MAX_COMMIT_BYTES, RingsideError, toError, type Rows } from '../../../data/src/index.js';
 import type { SourceEntry } from '../source-entry.js';
 import { Gate, type Writer } from '../write/gate.js';
 import { LocalDestination } from '../write/local.js';
 import type { BootstrapProvider } from './bootstrap-provider.js';
-import { definitionOf, sourceAmong } from './context.js';
 import { partlyLoaded, Runner, type RunnerServices } from './runner.js';
+import { compileMatcher, definitionOf, sourceAmong } from './context.js';
 
 /** One attempt of a bootstrap provider. */
 export class BootstrapRunner extends Runner {
@@ -42,9 +43,14 @@ export class BootstrapRunner extends Runner {
     let hasReturned = false;
     try {
       for (const source of sources) source.beginBootstrap();
+      const anchors = sources.flatMap(({ feeders }) => feeders.flatMap(({ anchored }) => anchored ?? []));
+      if (anchors.length > 0) await Promise.race([Promise.all(anchors), once(signal, 'abort')]);
+      signal.throwIfAborted();
       await this.provider.run({
         definitions: sources.map(({ topic }) => definitionOf(topic.schema)),
         signal,
+        matcher: async (source, filter) =>
+          compileMatcher(this.owner, sourceAmong(this.owner, sources, source).topic.stager, filter),
         load: async (source, rows) => {
           if (hasReturned || signal.aborted)
             throw signal.reason ?? new RingsideError('CLOSED', `${this.owner} has ended.`);

@@ -41,6 +41,8 @@ export interface ConnectorContext {
   readonly unloaded: readonly string[];
   /** With `bootstraps`, says that what it has written so far has brought its sources up to date. */
   readonly ready: () => Promise<void>;
+  /** With `anchors`, says that it will bring every change after `offset`, which becomes the next run's `resumeFrom`. */
+  readonly anchor: (offset: string) => void;
   /** Compiles a filter into a test of rows as a write takes them. The test throws for a bad row, or where the filter fails. */
   readonly matcher: (
     source: SourceRef,
@@ -73,6 +75,8 @@ export interface ConnectorOptions {
   readonly exclusive?: boolean;
   /** It loads its sources' existing rows itself. Each run is `starting` until it calls `ready()`. */
   readonly bootstraps?: boolean;
+  /** Its sources' bootstrap providers run only once it has called `anchor()`, so that no change falls between the two. */
+  readonly anchors?: boolean;
   /** Runs once, on the app's thread, to define those of its sources whose columns are only known then. What it throws fails the boot. */
   describe?(context: DescribeContext): readonly SourceDefinition[] | Promise<readonly SourceDefinition[]>;
 }
@@ -125,6 +129,7 @@ const WORKER_RULES = {
   name: label,
   exclusive: flag,
   bootstraps: flag,
+  anchors: flag,
   describe: callback<ConnectorOptions['describe']>(),
   restart: ((value, refuse) => (restart(value, refuse), value)) as Rule<Restart>,
 };

@@ -13,6 +13,7 @@ import {
   type Rows,
   type Schema,
   type SourceDefinition,
+  type Stager,
 } from '../../../data/src/index.js';
 import { FILTER_RULES } from '../../../delivery/src/index.js';
 import type { Destination } from '../write/destination.js';
@@ -53,6 +54,27 @@ export function sourceAmong<S extends { readonly name: string }>(
   throw new RingsideError('UNKNOWN_TOPIC', `${owner}: "${name}" is not one of its sources. ${hint}`, {
     topic: name,
   });
+}
+
+export async function compileMatcher(
+  owner: string,
+  stager: Stager,
+  options: unknown,
+): Promise<(row: object) => boolean> {
+  const { where, params } = parseOptions(owner, options, FILTER_RULES);
+  if (where === undefined || typeof where === 'function')
+    throw new RingsideError(
+      'INVALID_OPTION',
+      `${owner}: option "where" must be a SQL condition or an object.`,
+    );
+  const { FilterCompiler, loadParser } = await import('../../../sql/src/index.js');
+  await loadParser();
+  const { program, args } = new FilterCompiler(stager.schema).compile(
+    `${owner}, source "${stager.schema.name}"`,
+    where,
+    params,
+  );
+  return (row) => program.test(stager.row(row).chunk, 0, args);
 }
 
 /** The writing half of a connector's context, which is the same on every thread. */
@@ -138,24 +160,8 @@ export function connectorWrites(
     if (rows.end > 0) await submit({ parts: [{ topic, rows }], silent: true }, [gate]);
   }
 
-  async function matcher(source: unknown, options: unknown): Promise<(row: object) => boolean> {
-    const { stager } = gateOf(source).destination;
-    const { where, params } = parseOptions(owner, options, FILTER_RULES);
-    if (where === undefined || typeof where === 'function')
-      throw new RingsideError(
-        'INVALID_OPTION',
-        `${owner}: option "where" must be a SQL condition or an object.`,
-      );
-    const { FilterCompiler, loadParser } = await import('../../../sql/src/index.js');
-    await loadParser();
-    const { program, args } = new FilterCompiler(stager.schema).compile(
-      `${owner}, source "${stager.schema.name}"`,
-      where,
-      params,
-    );
-    return (row) => program.test(stager.row(row).chunk, 0, args);
-  }
-
+  const matcher: Writing['matcher'] = async (source, filter) =>
+    compileMatcher(owner, gateOf(source).destination.stager, filter);
   const gates = sources.map(({ gate }) => gate);
   const ready = (): Promise<void> => submit({ parts: [], note: { ready: true } }, gates);
   const definitions = gates.map(({ destination }) => definitionOf(destination.stager.schema));

@@ -17,6 +17,8 @@ export interface Feeder {
   readonly name: string;
   readonly sources: readonly SourceEntry[];
   readonly exclusive: boolean;
+  /** What its sources' bootstrap providers wait for. */
+  readonly anchored?: Promise<void>;
   readonly supervisor: Supervisor<Runner>;
 }
 
@@ -63,6 +65,9 @@ export class Feeders {
       throw new RingsideError('INVALID_OPTION', message, { source: source.name });
     }
     const module = 'run' in connector || harness ? '' : checkWorker(label, connector);
+    let anchor = (): void => undefined;
+    const anchored =
+      connector.anchors && !harness ? new Promise<void>((resolve) => (anchor = resolve)) : undefined;
     const create = (last: Runner | undefined): Runner => {
       const runner: Runner = harness
         ? harness.standIn(new StandIn(name, sources, services))
@@ -70,11 +75,12 @@ export class Feeders {
           ? new LocalRunner(name, sources, connector, services)
           : new WorkerRunner(name, sources, connector, module, services);
       if (last) runner.follow(last);
+      runner.onAnchor = anchor;
       runner.bootstraps = connector.bootstraps === true && !harness;
       return runner;
     };
     const policy = policyOf(label, inherited, connector.restart);
-    this.add({ role: 'connector', name, sources, exclusive }, label, policy, create);
+    this.add({ role: 'connector', name, sources, exclusive, anchored }, label, policy, create);
     if (exclusive && !harness) for (const source of sources) source.reserveFor(name);
   }
 

@@ -54,6 +54,7 @@ export class LocalRunner extends Runner {
         unloaded: this.unloaded.map(({ name }) => name),
         signal: this.controller.signal,
         warn: (text) => logger.warn(`${this.owner}: ${text}`),
+        anchor: (offset) => this.anchored(offset),
         onMessage: this.messages.listen,
         onProcessed: this.offsets.listen,
       });

@@ -36,6 +36,7 @@ export abstract class Runner {
   offset: string | undefined;
   /** It is `starting` until it says that it is ready. */
   bootstraps = false;
+  onAnchor: () => void = () => undefined;
   /** Those whose existing rows this run is to load. */
   protected unloaded: readonly SourceEntry[] = [];
   /** The topics that it reads, once for each subscription. */
@@ -112,6 +113,11 @@ export abstract class Runner {
 
   protected began(): void {
     if (!this.bootstraps) this.lifecycle.moveTo('running');
+  }
+
+  protected anchored(offset: string): void {
+    this.offset = offset;
+    this.onAnchor();
   }
 
   protected fail(thrown: unknown): void {

@@ -150,6 +150,8 @@ export class WorkerRunner extends Runner {
         return this.services.logger.error(`${this.owner}: ${message.text}`, message.stack);
       case 'warn':
         return this.services.logger.warn(`${this.owner}: ${message.text}`);
+      case 'anchor':
+        return this.anchored(message.offset);
       case 'join':
         return this.join(message.id, message.topic);
       case 'leave':

@@ -50,5 +50,6 @@ export type FromWorker =
   | { readonly type: 'started' | 'listening' | 'returned' }
   | { readonly type: 'log'; readonly text: string; readonly stack?: string }
   | { readonly type: 'warn'; readonly text: string }
+  | { readonly type: 'anchor'; readonly offset: string }
   | { readonly type: 'join'; readonly id: number; readonly topic: TopicRef }
   | { readonly type: 'leave'; readonly id: number };

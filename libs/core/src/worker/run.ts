@@ -50,6 +50,7 @@ export async function runWorker(setup: WorkerSetup, port: MessagePort): Promise<
     resumeFrom: setup.resumeFrom,
     unloaded: setup.unloaded,
     warn: (text: unknown) => post({ type: 'warn', text: String(text) }),
+    anchor: (offset: string) => post({ type: 'anchor', offset }),
     signal: controller.signal,
     subscribe: (topic: TopicRef, options: unknown) => inputs.subscribe(topic, options),
     onProcessed: offsets.listen,
