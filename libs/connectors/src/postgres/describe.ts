@@ -1,0 +1,26 @@
+import type { DescribeContext } from '../../../core/src/public.js';
+import type { SourceDefinition, SourceRef } from '../../../data/src/index.js';
+import type { Mapping } from './mapping.js';
+import type { Settings } from './options.js';
+import { isUnreachable, withSnapshot, type Session } from './session.js';
+
+/** A wrong setup fails the boot. A server that is down does so only if a source's columns have to come from it. */
+export function describer(
+  sources: readonly SourceRef[],
+  settings: Settings,
+  map: (
+    session: Session,
+    definitions: readonly (SourceDefinition | undefined)[],
+  ) => Promise<readonly Mapping[]>,
+): (context: DescribeContext) => Promise<SourceDefinition[]> {
+  return async ({ definitionOf }) => {
+    const known = sources.map((source) => definitionOf(source));
+    try {
+      const mappings = await withSnapshot(settings, undefined, (session) => map(session, known));
+      return mappings.filter((_, n) => !known[n]).map(({ definition }) => definition);
+    } catch (error) {
+      if (isUnreachable(error) && known.every(Boolean)) return [];
+      throw error;
+    }
+  };
+}

@@ -1,0 +1,176 @@
+import type { SourceDefinition } from '../../../data/src/index.js';
+import { readServer, type Server } from './catalog.js';
+import { hasUniqueKey, mapTables, type Mapping } from './mapping.js';
+import type { SourceSettings } from './options.js';
+import { Problems } from './problems.js';
+import { blocksWrites, faultOf, planPublications, readPublished, type Published } from './publication.js';
+import { quote, type Session } from './session.js';
+
+export interface Inspection {
+  readonly problems: Problems;
+  readonly mappings: readonly Mapping[];
+  readonly publications: readonly string[];
+  /** What has to be run before they have every table. */
+  readonly toPublish: readonly string[];
+  /** What has to be run so that ours do not block the app's own writes. */
+  readonly toWithdraw: readonly string[];
+  /** It changes when rows may have changed in a way that the stream does not tell. */
+  readonly fingerprint: string;
+}
+
+const KINDS: Partial<Record<string, string>> = {
+  v: 'a view',
+  m: 'a materialized view',
+  f: 'a foreign table',
+};
+
+function checkServer(server: Server, problems: Problems): void {
+  const { role, managed } = server;
+  const restart = 'The server has to be restarted after that is changed.';
+  if (server.walLevel !== 'logical') {
+    const reason = `wal_level is "${server.walLevel}", and must be "logical".`;
+    if (managed)
+      problems.add(`${reason} Set rds.logical_replication to 1 in the parameter group. ${restart}`);
+    else problems.add(`${reason} ${restart}`, 'ALTER SYSTEM SET wal_level = logical');
+  }
+  for (const [name, value] of Object.entries({
+    max_replication_slots: server.slots,
+    max_wal_senders: server.senders,
+  }))
+    if (value === 0) problems.add(`${name} is 0. ${restart}`, `ALTER SYSTEM SET ${name} = 10`);
+  if (server.standby) problems.add('The server is a standby. Connect to the primary.');
+  if (!server.replicates)
+    problems.add(
+      `Role ${role} may not replicate.`,
+      managed ? `GRANT rds_replication TO ${role}` : `ALTER ROLE ${role} REPLICATION`,
+    );
+}
+
+function checkKey(mapping: Mapping, problems: Problems): void {
+  const { table, sql, columns, wanted } = mapping;
+  const key = mapping.key.map((n) => columns[n].theirs.name);
+  const source = `Source "${wanted.source}"`;
+  if (key.length === 0 && table.unique.length > 0)
+    return problems.add(
+      `${source} has no key. It needs one that is unique in ${sql}, such as (${table.unique[0].join(', ')}), of columns that are neither nullable nor json.`,
+    );
+  if (key.length === 0)
+    return problems.add(
+      `${source}: table ${sql} has no primary key, or only a deferrable one, so its rows cannot be told apart.`,
+      `ALTER TABLE ${sql} ADD COLUMN ringside_id bigint GENERATED ALWAYS AS IDENTITY ${table.members[0].identity ? 'UNIQUE' : 'PRIMARY KEY'}`,
+    );
+  const list = key.map(quote).join(', ');
+  if (!hasUniqueKey(mapping))
+    problems.add(
+      `${source}: no primary key or unique index of ${sql} keeps its key (${key.join(', ')}) unique at all times.`,
+      `ALTER TABLE ${sql} ADD UNIQUE (${list})`,
+    );
+  for (const { kind, identity, sql: member } of table.members) {
+    if (kind !== 'r' || identity === 'full' || key.every((name) => identity?.includes(name))) continue;
+    problems.add(
+      identity
+        ? `${source}: the replica identity of ${member} (${identity.join(', ')}) lacks some of its key (${key.join(', ')}).`
+        : `${source}: table ${member} has no replica identity, so publishing it would make its updates fail.`,
+      `ALTER TABLE ${member} REPLICA IDENTITY FULL`,
+    );
+  }
+}
+
+function checkTable(mapping: Mapping, all: readonly Mapping[], { role }: Server, problems: Problems): void {
+  const { table, sql, columns, wanted } = mapping;
+  const source = `Source "${wanted.source}"`;
+  const [self, ...others] = table.members;
+  for (const member of table.members) {
+    const kind = KINDS[member.kind];
+    if (kind)
+      return problems.add(`${source}: ${member.sql} is ${kind}, whose changes Postgres does not log.`);
+    if (!member.logged)
+      problems.add(`${source}: table ${member.sql} is unlogged.`, `ALTER TABLE ${member.sql} SET LOGGED`);
+  }
+  if (self.kind === 'r' && others.length > 0)
+    problems.add(
+      `${source}: ${others[0].sql} inherits from ${sql}. Inheritance is not supported, though partitioning is.`,
+    );
+  const partition = all.find((other) => others.some(({ id }) => id === other.table.id));
+  if (partition && self.kind === 'p')
+    problems.add(`${source}: ${sql} and its partition ${partition.sql} need a postgresSource each.`);
+  for (const { theirs } of columns)
+    if (theirs.generated)
+      problems.add(
+        `${source}: column "${theirs.name}" of ${sql} is generated, so it is not replicated. Compute it in a view.`,
+      );
+  if (table.rowSecurity)
+    problems.add(
+      `${source}: row-level security on ${sql} would hide rows from the copy, but not from the stream.`,
+      `ALTER ROLE ${role} BYPASSRLS`,
+    );
+  checkKey(mapping, problems);
+}
+
+function fingerprintOf(mapping: Mapping, published: Published): unknown {
+  const [self, ...partitions] = mapping.table.members;
+  return [
+    self.id,
+    // The stream tells when the table is truncated, but not when one partition is, or comes or goes.
+    partitions.map(({ id, file }) => [id, file]),
+    mapping.table.members.map(({ logged, identity }) => [logged, identity === null]),
+    mapping.columns.map(({ theirs }) => [theirs.version, theirs.labels]),
+    published.exists && !faultOf(published, mapping),
+  ];
+}
+
+/** Reads all that following the tables depends on, and changes nothing. */
+export async function inspect(
+  session: Session,
+  settings: SourceSettings,
+  definitions: readonly (SourceDefinition | undefined)[],
+): Promise<Inspection> {
+  const problems = new Problems(settings.owner);
+  const server = await readServer(session);
+  if (server.version < 13) problems.add(`It needs Postgres 13 or later, not ${server.version}.`);
+  problems.throwIfAny();
+  checkServer(server, problems);
+  const mappings = await mapTables(session, settings, {
+    role: server.role,
+    problems,
+    definitions,
+    streamed: true,
+  });
+  for (const mapping of mappings) checkTable(mapping, mappings, server, problems);
+  const published = await readPublished(session, settings, mappings);
+  const isOurs = settings.publication === undefined;
+  return {
+    problems,
+    mappings,
+    publications: [...new Set(published.map(({ name }) => name))],
+    toPublish: planPublications(settings, server, mappings, published, problems),
+    toWithdraw: published
+      .filter((each, n) => isOurs && each.owned && blocksWrites(mappings[n], each))
+      .map(({ name }) => `DROP PUBLICATION IF EXISTS ${quote(name)}`),
+    fingerprint: JSON.stringify(mappings.map((mapping, n) => fingerprintOf(mapping, published[n]))),
+  };
+}
+
+/** The key of an advisory lock: "ringside" in ASCII. */
+const LOCK = 0x72696e6773696465n;
+
+/** Checks the setup, and only then publishes the tables. Replicas that start together take turns. */
+export async function prepare(
+  session: Session,
+  settings: SourceSettings,
+  definitions: readonly SourceDefinition[],
+): Promise<Inspection> {
+  await session.query(`SELECT pg_advisory_lock(${LOCK})`);
+  // Mending one fault of a publication can show the next, and it has four at most.
+  for (let round = 0; ; round++) {
+    const found = await inspect(session, settings, definitions);
+    for (const statement of found.toWithdraw) await session.query(statement);
+    if (round > 4)
+      found.problems.add('Its publications could not be brought up to date.', ...found.toPublish);
+    found.problems.throwIfAny();
+    for (const statement of found.toPublish) await session.query(statement);
+    if (found.toPublish.length > 0) continue;
+    await session.query(`SELECT pg_advisory_unlock(${LOCK})`);
+    return found;
+  }
+}
