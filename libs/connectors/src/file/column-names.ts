@@ -85,7 +85,8 @@ export class ColumnNames {
     // A misspelled name would leave a nullable column empty without a word.
     for (const { column, name } of absent) {
       const hint = suggest(name, spare);
-      if (hint.startsWith('Did you mean') || (isHeader && name !== column.name))
+      const isNamed = Object.hasOwn(this.settings.columns ?? {}, column.name);
+      if (isNamed ? isHeader : hint.startsWith('Did you mean'))
         refuse(
           column.name,
           `the file has no "${name}". ${hint} Give its name in option "columns", or null if it has none.`,

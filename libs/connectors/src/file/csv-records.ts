@@ -113,13 +113,20 @@ export async function* csvRecords(file: OpenFile, columns: ColumnNames): AsyncGe
     const at = line++;
     for (const value of values) if (value.includes('\n') || value.includes('\r')) line += lineBreaksIn(value);
     // The header comes again where files have been joined end to end.
-    const isHeader = !settings.header && names.every((name, n) => name === values[n]?.replace(/^\uFEFF/, ''));
+    const isHeader =
+      !settings.header &&
+      (at === header.line ||
+        (width > 1 && names.every((name, n) => name === values[n]?.replace(/^\uFEFF/, ''))));
     if (isHeader || values.every((value) => value === '')) return null;
-    const fits = values.length >= width && values.every((value, n) => n < width || value === '');
+    // One field too many is refused even if it is empty: 12,5 without quotes, before an empty field, looks just so.
+    const fits =
+      values.length >= width &&
+      values.length <= names.length &&
+      values.every((value, n) => n < width || value === '');
     // Whether it is an error is decided later, since the row may be one that is skipped.
     const fault = fits
       ? undefined
-      : `it has ${values.length} field${values.length === 1 ? '' : 's'} between ${JSON.stringify(header.delimiter)}, and the header has ${width}. A value with the delimiter in it needs quotes (see also option "delimiter").`;
+      : `it has ${values.length} field${values.length === 1 ? '' : 's'} between ${JSON.stringify(header.delimiter)}, and the header has ${width}. A value with the delimiter in it needs quotes. Options "delimiter" and "header" say how rows are laid out.`;
     records.push({ line: at, fields, values, fault });
     return null;
   }

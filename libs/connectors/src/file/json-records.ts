@@ -78,9 +78,20 @@ export async function* jsonRecords(file: OpenFile, columns: ColumnNames): AsyncG
       else tokenizer.write(text);
     } catch (error) {
       if (error instanceof RingsideError) throw error;
-      const fault = toError(error).message.replace(/ (at position|in state).*/s, '');
+      const { message } = toError(error);
+      const fault = message.replace(/ (at (chunk )?position|in state).*/s, '');
+      const position = Number(/chunk position "(\d+)"/.exec(message)?.[1] ?? NaN);
+      const near =
+        position >= 0
+          ? ` at ${preview(
+              Buffer.from(text ?? '')
+                .subarray(position)
+                .toString()
+                .trim(),
+            )}`
+          : '';
       const row = depth >= rowDepth && rowLine < line ? ` in the row that starts on line ${rowLine}` : '';
-      const reason = `it is not valid JSON${row}, at ${preview(text?.trim() ?? '')}: ${fault}. JSON has no comments, no NaN and no comma after a last item.`;
+      const reason = `it is not valid JSON${near}${row}: ${fault}. JSON has no comments, no NaN and no comma after a last item.`;
       throw invalidFile(settings, { line }, reason);
     }
   }

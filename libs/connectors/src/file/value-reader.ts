@@ -8,6 +8,8 @@ import type { FileSettings } from './options.js';
 
 /** Longer text is no number or date, and is not worth a pattern's time. A numeric may have 1,000 digits. */
 const MAX_SPELLING = 2000;
+/** A sign before or after the digits. Cents are not among them, since 50¢ is not 50. */
+const CURRENCY = /(?<=^[-(]?)[$€£¥₹₩]\s?|\s?[$€£¥₹₩](?=\)?$)/;
 const EXCEL_UNIX_DAY = 25_569;
 const EXPECTED: Readonly<Record<string, string | undefined>> = {
   boolean: 'true, false, yes, no, 1 or 0',
@@ -23,6 +25,8 @@ export class ValueReader {
   private readonly decimals: Convention<DecimalMark, string>;
   private readonly dates: Convention<DateOrder, number>;
   private readonly nulls: ReadonlySet<string>;
+  /** By column. */
+  private readonly currencies = new Map<string, string>();
   /** The whole file has been seen. */
   private isSettled = false;
 
@@ -92,7 +96,16 @@ export class ValueReader {
   }
 
   private number(at: Sighting, isNumber: boolean): string | undefined | typeof UNSETTLED {
-    return isNumber || /^-?\d+$/.test(at.value) ? at.value : this.decimals.read(numberReadings(at.value), at);
+    const { value, column } = at;
+    if (isNumber || /^-?\d+$/.test(value)) return value;
+    const currency = CURRENCY.exec(value);
+    if (!currency) return this.decimals.read(numberReadings(value), at);
+    const sign = currency[0].trim();
+    const first = this.currencies.get(column) ?? sign;
+    if (sign !== first)
+      this.refuse(at, `${preview(value)} is in another currency than the ${first} above it.`);
+    this.currencies.set(column, sign);
+    return this.decimals.read(numberReadings(value.replace(CURRENCY, '')), at);
   }
 
   private time(at: Sighting, isNumber: boolean): number | undefined | typeof UNSETTLED {
