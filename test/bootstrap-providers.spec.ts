@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { afterEach, describe, expect, it } from '@jest/globals';
+import { WebSocketGateway } from '@nestjs/websockets';
 import { defineSource, SourceManager } from 'nestjs-ringside';
 import {
   applicationBootstrap,
@@ -11,9 +13,10 @@ import {
   noBootstrap,
   remoteBootstrap,
 } from 'nestjs-ringside/connectors';
+import { RingsideGateway } from 'nestjs-ringside/gateway';
 import { WebSocketServer } from 'ws';
 import { collect, create, finished, ns, numbered, range, until } from './app.js';
-import { byId, lines, longLines, order, orders, PLATFORMS, serve } from './gateways.js';
+import { byId, KILOBYTE, lines, longLines, order, orders, PLATFORMS, serve } from './gateways.js';
 
 const numbers = defineSource('numbers', { columns: { n: 'int' } });
 const table = defineSource('numbers', { columns: { n: 'int' }, key: ['n'] });
@@ -207,6 +210,40 @@ describe.each(PLATFORMS)('remoteBootstrap through a %s gateway', (transport) => 
     expect((await (await start([orders], remoteBootstrap(orders, wrong))).failure()).message).toMatch(
       /`transport`/,
     );
+  });
+});
+
+describe('remoteBootstrap', () => {
+  it('reaches a socket.io namespace at the default path', async () => {
+    @WebSocketGateway({ namespace: '/feed' })
+    class Feed extends RingsideGateway {
+      authorize() {
+        return {};
+      }
+    }
+    const remote = await serve('socket.io', { Gateway: Feed });
+    await remote.orders.push(order(1));
+    const options = { url: `http://127.0.0.1:${remote.port}`, transport: 'socket.io' };
+    const { rows } = await start([orders], remoteBootstrap(orders, { ...options, namespace: '/feed' }));
+    expect(await rows()).toEqual([order(1)]);
+    const { failure } = await start([orders], remoteBootstrap(orders, { ...options, namespace: '/other' }));
+    expect((await failure()).message).toMatch(/refused or ended the socket.io session/);
+  });
+
+  it('copies a table as of one commit while it changes, at the pace of a slow load', async () => {
+    const remote = await serve('ws');
+    const version = (total) => range(4000).map((id) => order(id, 'a', total, KILOBYTE));
+    await remote.orders.push(version(0));
+    const provider = remoteBootstrap(orders, { url: `ws://127.0.0.1:${remote.port}/live`, restart: SOON });
+    let loads = 0;
+    const slowed = (load) => async (source, rows) => {
+      if (++loads < 4) await remote.orders.push(version(loads));
+      await sleep(1);
+      await load(source, rows);
+    };
+    const run = (context) => provider.run({ ...context, load: slowed(context.load) });
+    const rows = await (await start([orders], { ...provider, run })).rows();
+    expect([rows.length, new Set(rows.map(({ total }) => total)).size]).toEqual([4000, 1]);
   });
 });
 

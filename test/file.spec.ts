@@ -329,6 +329,19 @@ describe('a file source', () => {
     expect(manager.get(numbers).error.message).toMatch(/has changed.*5 of its rows/);
   });
 
+  it('refuses to go on if the last row that it wrote has since become longer', async () => {
+    const path = save('n\n1');
+    const { ringside, events, manager } = await start(numbers, { path });
+    await finished(ringside);
+    appendFileSync(path, '2\n3\n');
+    await manager.start(numbers);
+    await finished(ringside);
+    expect([ns(events), manager.get(numbers).error.message]).toEqual([
+      [1],
+      expect.stringMatching(/has changed/),
+    ]);
+  });
+
   it('tries again while the file is missing, but not once it is bad', async () => {
     const path = join(folder, 'late.csv');
     const { ringside, logs } = await start(numbers, { path, restart: { backoff: 2, maxBackoff: 5 } });

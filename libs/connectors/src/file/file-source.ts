@@ -44,8 +44,12 @@ async function rehearse({ transaction, definitions }: ConnectorContext, rows: ob
 async function rowsWritten(file: OpenFile, offset: string | undefined): Promise<number> {
   if (offset === undefined) return 0;
   const [rows, size, digest] = offset.split(' ');
-  if ((await file.digest(Number(size))) === digest) return Number(rows);
-  const reason = `it has changed, other than by growing, since ${rows} of its rows were written, so going on could repeat or skip some. Put it back, or remove the source and add it again.`;
+  // What is appended to a last line that had no end becomes part of its row. A 0 is half of a UTF-16 line end.
+  const seam = await file.read(Math.max(0, Number(size) - 1), 2);
+  const isJoined = seam.length === 2 && !seam.some((byte) => byte === 0x0a || byte === 0x0d || byte === 0);
+  if ((!isJoined || file.settings.format === 'arrow') && (await file.digest(Number(size))) === digest)
+    return Number(rows);
+  const reason = `it has changed, other than by gaining rows at its end, since ${rows} of its rows were written, so going on could repeat or skip some. Put it back, or remove the source and add it again.`;
   throw invalidFile(file.settings, {}, reason);
 }
 

@@ -2,7 +2,8 @@ import type { Readings } from './convention.js';
 
 export type DecimalMark = '.' | ',';
 
-const WHOLE = /^-?\d+$/;
+/** The common case, which is spared the patterns below: a point that cannot be one between thousands. */
+const PLAIN = /^-?(?![1-9]\d{0,2}\.\d{3}$)\d+\.\d+$/;
 /** Thousands in threes or, as in India, in twos before the last three. */
 const POINT =
   /^(\d*|[1-9]\d{0,2}(?:([, '’])\d{3})(?:\2\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.(\d*))?(e[+-]?\d+)?$/i;
@@ -18,7 +19,7 @@ function read(sign: string, text: string, pattern: RegExp): string | undefined {
 
 /** A number as plain decimal text, by each decimal mark with which it is one. */
 export function numberReadings(given: string): Readings<DecimalMark, string> {
-  if (WHOLE.test(given)) return { '.': given, ',': given };
+  if (PLAIN.test(given)) return { '.': given };
   // Not NFKC, which would make 10² into 102.
   const text = given
     .replace(/[\uFF08-\uFF19]/g, (wide) => wide.normalize('NFKC'))

@@ -98,8 +98,9 @@ export class ValueReader {
   private number(at: Sighting, isNumber: boolean): string | undefined | typeof UNSETTLED {
     const { value, column } = at;
     if (isNumber || /^-?\d+$/.test(value)) return value;
-    const currency = CURRENCY.exec(value);
-    if (!currency) return this.decimals.read(numberReadings(value), at);
+    const bare = this.decimals.read(numberReadings(value), at);
+    const currency = bare === undefined && CURRENCY.exec(value);
+    if (!currency) return bare;
     const sign = currency[0].trim();
     const first = this.currencies.get(column) ?? sign;
     if (sign !== first)
