@@ -1,4 +1,4 @@
-import { RingsideError } from '../../../data/src/index.js';
+import { parsePositions, RingsideError, toError } from '../../../data/src/index.js';
 import type { Item, Logger, Plan, Registry, Subscriber } from '../../../delivery/src/index.js';
 import type { Catalog } from '../catalog.js';
 import type { ComponentEvents } from '../components/events.js';
@@ -61,10 +61,20 @@ export class ReactionEntry {
     const { catalog, registry } = this.services;
     const handle = (item: Item): unknown =>
       this.reaction.handle(item as never, (this.supervisor.current as ReactionRun).context);
-    return registry.callback(plan, handle, {
+    // The reaction fails with what its call threw, which says more than the notice that ends the subscription.
+    let cause: Error | undefined;
+    const keepingCause = async (item: Item): Promise<void> => {
+      try {
+        await handle(item);
+      } catch (thrown) {
+        throw (cause = toError(thrown));
+      }
+      cause = undefined;
+    };
+    return registry.callback(plan, plan.options.onFailure === 'stop' ? keepingCause : handle, {
       handler: { name: this.owner, heldFrom: (topic) => catalog.get(topic.name)?.hold?.cursor.offset },
       onGone: (error) => {
-        if (error) void this.supervisor.current?.fail(error);
+        if (error) void this.supervisor.current?.fail(cause ?? error);
         else if (!registry.closed) void this.supervisor.stop(0);
       },
     });
@@ -78,6 +88,9 @@ export class ReactionEntry {
       return (this.subscriber = this.subscribe(this.plan({ position })));
     } catch (error) {
       if (!(error instanceof RingsideError) || error.code !== 'POSITION_EXPIRED') throw error;
+      // Part of a snapshot has no place in the log, and the rest of it would be lost.
+      if (parsePositions(position)?.some(({ sequence }) => sequence === undefined))
+        return (this.subscriber = this.subscribe(this.plan('snapshot')));
       this.services.logger.error(
         `${this.owner} has missed changes that the log let go of after ${position}. It goes on from the oldest that are held.`,
       );

@@ -11,7 +11,8 @@ import type { AnyReaction, ReactionContext } from './reaction.js';
 export class ReactionRun implements Run {
   readonly lifecycle = new Lifecycle();
   private readonly controller = new AbortController();
-  readonly context: ReactionContext = { signal: this.controller.signal };
+  private readonly stopNotice = new AbortController();
+  readonly context: ReactionContext = { signal: this.controller.signal, stopping: this.stopNotice.signal };
   private subscriber: Subscriber | undefined = undefined;
   private starting: Promise<void> = Promise.resolve();
   private stopping: Promise<void> | undefined = undefined;
@@ -62,6 +63,7 @@ export class ReactionRun implements Run {
   }
 
   private pause(): void {
+    this.stopNotice.abort();
     this.subscriber?.pause();
     this.subscriber?.release();
   }

@@ -12,6 +12,8 @@ import type { Restart } from '../components/restart.js';
 export interface ReactionContext {
   /** Aborted when the reaction has been stopped and its last call has had its time. */
   readonly signal: AbortSignal;
+  /** Aborted as soon as it is to stop. A call that is only waiting, as for a retry, should give up then. */
+  readonly stopping: AbortSignal;
 }
 
 /** Something that is done for each change, as a component that can be added, stopped, started and removed. */
