@@ -5,3 +5,5 @@ export type { FileOptions as FileBootstrapOptions } from './file/options.js';
 export { mockSource, type MockSourceOptions } from './mock/mock-source.js';
 export { noBootstrap } from './none/no-bootstrap.js';
 export { remoteBootstrap, type RemoteBootstrapOptions } from './remote/remote-bootstrap.js';
+export { logReaction, type LogReactionOptions } from './log/log-reaction.js';
+export { webhookReaction, type WebhookReactionOptions } from './webhook/webhook-reaction.js';

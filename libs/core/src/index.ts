@@ -69,3 +69,5 @@ export type {
   ViewStatus,
 } from './status.js';
 export { Source } from './write/source.js';
+export { Offer } from './write/offer.js';
+export { parseExactJson, type WireChange } from '../../data/src/index.js';

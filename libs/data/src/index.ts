@@ -22,3 +22,4 @@ export * from './schema-spec.js';
 export * from './stager.js';
 export * from './suggest.js';
 export * from './time.js';
+export * from './wire-input.js';

@@ -31,3 +31,4 @@ export { getSourceToken, InjectSource } from './tokens.js';
 export { RingsideClient } from './transport/client.js';
 export { RingsideContext } from './transport/context.js';
 export { RINGSIDE_TRANSPORT, RingsideServer } from './transport/server.js';
+export { RingsideIngestModule, type RingsideIngestOptions } from './ingest/ingest.module.js';

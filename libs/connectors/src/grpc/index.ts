@@ -1,1 +1,2 @@
-export {};
+export { grpcReaction, type GrpcReactionOptions } from './grpc-reaction.js';
+export { grpcSource, type GrpcSourceOptions } from './grpc-source.js';

@@ -1,0 +1,152 @@
+import { badWrite } from './bad-row.js';
+import { preview, RingsideError, tagOf } from './errors.js';
+import { MAX_NESTING } from './limits.js';
+import type { Column, Schema } from './schema.js';
+
+/** A double keeps any 15 digits, so text without a match has no number that parsing could change. */
+const MAY_ROUND = /\d[\d.]{15}|\d[eE][+-]?\d{3}/;
+const NOT_FINITE = ['NaN', 'Infinity', '-Infinity'];
+/** Each costs a chunk of its own. */
+const MAX_RUNS = 65_536;
+
+/** The digits of a number, until its column is known. They are boxed, which nothing else from JSON is. */
+export function digitsOf(text: string): object {
+  return Object(text) as object;
+}
+
+function unboxed(value: unknown): string | undefined {
+  return typeof value === 'object' && tagOf(value) === 'String'
+    ? (value as { valueOf(): string }).valueOf()
+    : undefined;
+}
+
+function endOfString(json: string, from: number): number {
+  let at = from;
+  while (json[at] !== '"') at += json[at] === '\\' ? 2 : 1;
+  return at + 1;
+}
+
+/** As `JSON.parse`, but a number that it might change is kept as its digits, for `wireRowReader` to read. */
+export function parseExactJson(json: string): unknown {
+  const plain: unknown = JSON.parse(json);
+  if (!MAY_ROUND.test(json)) return plain;
+  const token = /"|-?\d[\d.eE+-]*/g;
+  let mark: string | undefined;
+  let marked = '';
+  let copied = 0;
+  for (let match; (match = token.exec(json));) {
+    const [text] = match;
+    if (text === '"') token.lastIndex = endOfString(json, token.lastIndex);
+    else if (MAY_ROUND.test(text) && (String(+text) !== text || Math.abs(+text) > Number.MAX_SAFE_INTEGER)) {
+      marked += `${json.slice(copied, match.index)}"${(mark ??= crypto.randomUUID())}${text}"`;
+      copied = token.lastIndex;
+    }
+  }
+  const prefix = mark;
+  if (prefix === undefined) return plain;
+  return JSON.parse(marked + json.slice(copied), (_, value: unknown) =>
+    typeof value === 'string' && value.startsWith(prefix) ? digitsOf(value.slice(prefix.length)) : value,
+  );
+}
+
+type Refuse = (reason: string) => never;
+
+function fromBase64(text: string, refuse: Refuse): Uint8Array {
+  let binary: string;
+  try {
+    binary = atob(text);
+  } catch {
+    return refuse(`expected base64, not ${preview(text)}.`);
+  }
+  const bytes = new Uint8Array(binary.length);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
+  return bytes;
+}
+
+/** A fraction becomes the nearest double, as it does for every reader of JSON. A whole number must stay itself. */
+function inJson(value: unknown, refuse: Refuse, depth = 0): unknown {
+  if (typeof value !== 'object' || value === null || depth > MAX_NESTING) return value;
+  const digits = unboxed(value);
+  if (digits !== undefined) {
+    const number = Number(digits);
+    if (/^-?\d+$/.test(digits) ? String(number) === digits : Number.isFinite(number)) return number;
+    return refuse(`a JSON value cannot hold the number ${preview(digits)} exactly. Send it as a string.`);
+  }
+  if (ArrayBuffer.isView(value)) return value;
+  const members = value as Record<string, unknown>;
+  for (const name of Object.keys(members)) members[name] = inJson(members[name], refuse, depth + 1);
+  return value;
+}
+
+function fromDigits({ type }: Column, digits: string, refuse: Refuse): unknown {
+  if (type.name === 'bigint' || type.name === 'numeric') return digits;
+  const number = Number(digits);
+  const fits = type.lane.startsWith('float')
+    ? Number.isFinite(number)
+    : type.lane.startsWith('int') && /^-?\d{1,15}(\.0+)?$/.test(digits);
+  return fits ? number : refuse(`expected ${type.expected}, not the number ${digits.slice(0, 40)}.`);
+}
+
+function fromWire(column: Column, value: unknown, refuse: Refuse): unknown {
+  const type = column.type.name;
+  if (type === 'json') return inJson(value, refuse);
+  const digits = unboxed(value);
+  if (digits !== undefined) return fromDigits(column, digits, refuse);
+  if (typeof value !== 'string') return value;
+  if (type === 'bytes') return fromBase64(value, refuse);
+  return (type === 'real' || type === 'double') && NOT_FINITE.includes(value) ? Number(value) : value;
+}
+
+/** Changes a parsed row, in place, to what a write takes. What is wrong in other ways is left for the write to refuse. */
+export function wireRowReader(schema: Schema): (row: unknown, number: number) => unknown {
+  return (given, row) => {
+    if (typeof given !== 'object' || given === null) return given;
+    const values = given as Record<string, unknown>;
+    for (const column of schema.columns) {
+      const { name } = column;
+      const value = values[name];
+      if (typeof value === 'number' || !Object.hasOwn(values, name)) continue;
+      values[name] = fromWire(column, value, (reason) => {
+        throw badWrite(schema, { row, column: name }, reason);
+      });
+    }
+    return given;
+  };
+}
+
+export interface WireChange {
+  readonly op: 'push' | 'delete';
+  readonly row: unknown;
+}
+
+/** Calls `write`, whose rows are counted from `first` in what it throws. */
+export function countingFrom<T>(first: number, write: () => T): T {
+  try {
+    return write();
+  } catch (error) {
+    if (!(error instanceof RingsideError) || typeof error.details.row !== 'number') throw error;
+    const row = first + error.details.row;
+    const message = error.message.replace(/, row \d+/, `, row ${row}`);
+    throw new RingsideError(error.code, message, { ...error.details, row });
+  }
+}
+
+/** Hands `write` each run of pushes or of deletes, in order, as a write takes them. */
+export function writeRuns(
+  schema: Schema,
+  changes: readonly WireChange[],
+  write: (op: WireChange['op'], rows: unknown[]) => void,
+): void {
+  const read = wireRowReader(schema);
+  for (let at = 0, runs = 1; at < changes.length; runs++) {
+    if (runs > MAX_RUNS) {
+      const message = `Source "${schema.name}": a commit may have at most ${MAX_RUNS} runs of pushes or of deletes. Split it. Nothing was written.`;
+      throw new RingsideError('LIMIT_EXCEEDED', message, { source: schema.name });
+    }
+    const first = at;
+    const { op } = changes[first];
+    const rows: unknown[] = [];
+    for (; changes[at]?.op === op; at++) rows.push(read(changes[at].row, at));
+    countingFrom(first, () => write(op, rows));
+  }
+}

@@ -1,0 +1,109 @@
+import { RecordBatchReader, type RecordBatch } from 'apache-arrow';
+import { parseExactJson, toError, type Offer, type WireChange } from '../../../core/src/index.js';
+import { refusal } from './refusal.js';
+
+type Format = 'json' | 'ndjson' | 'arrow';
+type Op = WireChange['op'] | 'changes';
+
+/** None is a type that a page can post to another origin without that origin's leave. */
+const FORMATS = new Map<string, Format>([
+  ['application/json', 'json'],
+  ['application/x-ndjson', 'ndjson'],
+  ['application/jsonl', 'ndjson'],
+  ['application/vnd.apache.arrow.stream', 'arrow'],
+  ['application/vnd.apache.arrow.file', 'arrow'],
+]);
+
+function formatOf(contentType = ''): Format {
+  const [type, ...parameters] = contentType.split(';').map((part) => part.trim().toLowerCase());
+  const format = FORMATS.get(type);
+  if (!format)
+    throw refusal(
+      415,
+      'UNSUPPORTED_MEDIA_TYPE',
+      `Content-Type must be one of ${[...FORMATS.keys()].join(', ')}.`,
+    );
+  if (parameters.some((each) => /^charset=(?!"?utf-?8"?$)/.test(each)))
+    throw refusal(415, 'UNSUPPORTED_MEDIA_TYPE', 'The charset must be UTF-8.');
+  return format;
+}
+
+function opOf(url: string): Op {
+  const given = new URLSearchParams(/\?(.*)/.exec(url)?.[1]).getAll('op');
+  const op = given.length === 0 ? 'push' : given.join();
+  if (op === 'push' || op === 'delete' || op === 'changes') return op;
+  throw refusal(400, 'INVALID_OPTION', 'The parameter "op" must be push, delete or changes.');
+}
+
+function textOf(body: Buffer): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(body);
+  } catch {
+    throw refusal(400, 'INVALID_BODY', 'The body is not UTF-8.');
+  }
+}
+
+function parse(json: string, place?: { row: number; line: number }): unknown {
+  try {
+    return parseExactJson(json);
+  } catch (error) {
+    const what = place ? `Line ${place.line}` : 'The body';
+    throw refusal(400, 'INVALID_BODY', `${what} is not JSON: ${toError(error).message}.`, place);
+  }
+}
+
+function itemsOf(format: Format, text: string): unknown[] {
+  if (format === 'json') {
+    const value = parse(text);
+    return Array.isArray(value) ? value : [value];
+  }
+  const items: unknown[] = [];
+  for (let start = 0, line = 1; start < text.length; line++) {
+    const end = text.indexOf('\n', start) + 1 || text.length;
+    const json = text.slice(start, end);
+    if (json.trim() !== '') items.push(parse(json, { row: items.length, line }));
+    start = end;
+  }
+  return items;
+}
+
+function changeOf(item: unknown, row: number): WireChange {
+  const [op, ...others] = typeof item === 'object' && item !== null ? Object.keys(item) : [];
+  if ((op === 'push' || op === 'delete') && others.length === 0)
+    return { op, row: (item as Record<string, unknown>)[op] };
+  throw refusal(400, 'INVALID_BODY', `Row ${row}: a change is {"push": row} or {"delete": key}.`, { row });
+}
+
+function batchesOf(body: Buffer): RecordBatch[] {
+  try {
+    // A copy is aligned, and of this realm: Arrow reads nothing from an array of another.
+    const bytes = new Uint8Array(body);
+    const first = RecordBatchReader.from(bytes).open();
+    if (!first.schema) throw new Error('it has no schema');
+    const batches: RecordBatch[] = [];
+    // Streams may follow one another, and a single reader would stop at the end of the first.
+    for (const reader of first.isFile() ? [first] : RecordBatchReader.readAll(bytes))
+      for (const batch of reader) batches.push(batch);
+    if (batches.reduce((rows, { numRows }) => rows + numRows, 0) > body.length * 8)
+      throw new Error('it claims more rows than it has bits');
+    return batches;
+  } catch (error) {
+    const reason = toError(error).message.replace(/\.$/, '');
+    throw refusal(400, 'INVALID_BODY', `The body cannot be read as Arrow IPC: ${reason}.`);
+  }
+}
+
+/** Gives what stages a request's body, or refuses the request before that is read. */
+export function decoderFor(
+  url: string,
+  contentType: string | undefined,
+): (body: Buffer, offer: Offer) => void {
+  const format = formatOf(contentType);
+  const op = opOf(url);
+  if (format !== 'arrow') {
+    const read = op === 'changes' ? changeOf : (row: unknown): WireChange => ({ op, row });
+    return (body, offer) => offer.addChanges(itemsOf(format, textOf(body)).map(read));
+  }
+  if (op === 'changes') throw refusal(400, 'INVALID_OPTION', 'With Arrow, "op" must be push or delete.');
+  return (body, offer) => batchesOf(body).forEach((batch) => offer.addArrow(op, batch));
+}
