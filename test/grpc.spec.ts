@@ -201,7 +201,10 @@ describe('grpcSource', () => {
     [{ port: 0, prot: 1 }, 'prot'],
   ])('refuses %j', (options, option) => {
     expect(() => grpcSource(ticks, options)).toThrow(
-      expect.objectContaining({ details: { option }, message: expect.not.stringContaining('hush') }),
+      expect.objectContaining({
+        details: expect.objectContaining({ option }),
+        message: expect.not.stringContaining('hush'),
+      }),
     );
   });
 });

@@ -1,23 +1,23 @@
 import { once } from 'node:events';
 import { isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Connector, ConnectorContext, Restart } from '../../../core/src/public.js';
+import type { Connector, ConnectorContext } from '../../../core/src/public.js';
 import {
   accepting,
   callback,
   integer,
   label,
   parseOptions,
-  RingsideError,
   type SourceRef,
 } from '../../../data/src/index.js';
-import { missing, naming, restart } from '../outbound/options.js';
+import { badOption, callOf, FEEDER_RULES, type FeederOptions } from '../feeder-options.js';
+import { missing } from '../outbound/options.js';
 import { tls, type TlsOptions } from '../outbound/tls.js';
 import { IngestService } from './ingest-service.js';
 import { isLoopback, loadService } from './protocol.js';
 import { requiring, token } from './token.js';
 
-export interface GrpcSourceOptions {
+export interface GrpcSourceOptions extends FeederOptions {
   /** With 0 the system picks one, which `onListening` is told. */
   readonly port: number;
   /** Default 127.0.0.1. Any host but loopback needs a `token`. */
@@ -32,8 +32,6 @@ export interface GrpcSourceOptions {
   readonly maxCalls?: number;
   /** Called at each start, once calls are taken. */
   readonly onListening?: (address: { readonly host: string; readonly port: number }) => unknown;
-  readonly name?: string;
-  readonly restart?: Restart;
 }
 
 const RULES = {
@@ -47,8 +45,7 @@ const RULES = {
   maxMessageBytes: integer(1),
   maxCalls: integer(1),
   onListening: callback<GrpcSourceOptions['onListening']>(),
-  name: label,
-  restart,
+  ...FEEDER_RULES,
 };
 
 /** How long callers have to read their last answers before their connections are cut. */
@@ -58,14 +55,12 @@ const KEEPALIVE = 60_000;
 
 /** Serves `ringside.v1.Ingest` on a port of its own, and writes what it is sent to these sources. */
 export function grpcSource(sources: SourceRef | readonly SourceRef[], options: GrpcSourceOptions): Connector {
-  const { owner, fallback } = naming('grpcSource', 'grpc', sources);
+  const owner = callOf('grpcSource', sources);
   const parsed = parseOptions(owner, options, RULES);
   const { port = missing(owner, 'port'), host = '127.0.0.1', token, tls, onListening } = parsed;
-  const refuse = (option: string, reason: string): never => {
-    throw new RingsideError('INVALID_OPTION', `${owner}: option "${option}" ${reason}`, { option });
-  };
-  if (token === undefined && !isLoopback(host)) refuse('token', `is needed, since ${host} is not loopback.`);
-  if (tls && !tls.cert) refuse('tls', 'needs "cert" and "key".');
+  if (token === undefined && !isLoopback(host))
+    throw badOption(owner, 'token', `is needed, since ${host} is not loopback.`);
+  if (tls && !tls.cert) throw badOption(owner, 'tls', 'needs "cert" and "key".');
   const address = `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 
   async function run(context: ConnectorContext): Promise<void> {
@@ -103,7 +98,7 @@ export function grpcSource(sources: SourceRef | readonly SourceRef[], options: G
 
   return {
     sources: [sources].flat(),
-    name: parsed.name ?? fallback,
+    name: parsed.name,
     restart: parsed.restart,
     describe() {
       // A missing package fails the boot, since no restart would mend it.

@@ -5,14 +5,8 @@ import type {
   ServerUnaryCall,
 } from '@grpc/grpc-js';
 import type { ConnectorContext } from '../../../core/src/public.js';
-import {
-  RingsideError,
-  Schema,
-  sourceSpec,
-  toError,
-  writeRuns,
-  type ErrorCode,
-} from '../../../data/src/index.js';
+import { RingsideError, type Schema, toError, writeRuns, type ErrorCode } from '../../../data/src/index.js';
+import { schemaOf } from '../source-schema.js';
 import { changesOf, type WriteRequest } from './messages.js';
 import type { Grpc } from './protocol.js';
 
@@ -55,10 +49,8 @@ export class IngestService {
     private readonly context: ConnectorContext,
     private readonly maxCalls: number,
   ) {
-    for (const { name, columns, key } of context.definitions) {
-      const schema = new Schema(sourceSpec(name, { columns, key: key?.length ? key : undefined }));
-      this.targets.set(name, { schema, last: Promise.resolve() });
-    }
+    for (const definition of context.definitions)
+      this.targets.set(definition.name, { schema: schemaOf(definition), last: Promise.resolve() });
   }
 
   readonly handlers = {

@@ -19,6 +19,7 @@ import {
   type Rule,
   type TopicRef,
 } from '../../../data/src/index.js';
+import { FEEDER_RULES } from '../feeder-options.js';
 
 export type Topics = TopicRef | readonly TopicRef[];
 
@@ -58,18 +59,12 @@ export interface DeliveryOptions<T extends Topics = Topics> extends ReactionOpti
   readonly onFailure?: 'stop' | 'skip';
 }
 
-export const restart = objectOr(
-  '{ attempts, backoff, maxBackoff }',
-  nested({ attempts: integer(0), backoff: duration, maxBackoff: period }),
-  accepting<false>('false', (value) => value === false),
-);
-
 export const REACTION_RULES = {
   name: accepting<string>(
     '1 to 200 letters, digits, "_", "." or "-"',
     (value) => typeof value === 'string' && /^[\w.-]{1,200}$/.test(value),
   ),
-  restart,
+  restart: FEEDER_RULES.restart,
   where: accepting(
     'a SQL condition, an object or a function',
     (value) => typeof value === 'string' || typeof value === 'function' || tagOf(value) === 'Object',

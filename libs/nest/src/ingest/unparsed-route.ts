@@ -79,8 +79,9 @@ function onExpress(app: Express, mark: symbol): void {
   }
   const isOurs = (path: string): boolean => {
     if (!ours.some((layer) => matches(layer, path))) return false;
+    // A route of the app's own may come first, and must keep its parser.
     const first = stack.find(
-      (layer) => layer.route?.methods.post && !isMiddleware(layer) && matches(layer, path),
+      (layer) => (ours.includes(layer) || isPostHandler(layer)) && matches(layer, path),
     );
     return ours.includes(first as ExpressLayer);
   };
@@ -92,8 +93,8 @@ function onExpress(app: Express, mark: symbol): void {
 }
 
 /** Nest binds middleware as routes too, whose handlers carry no metadata. */
-function isMiddleware({ route }: ExpressLayer): boolean {
-  return !route?.stack.some(({ handle }) => Reflect.hasMetadata('path', handle));
+function isPostHandler({ route }: ExpressLayer): boolean {
+  return !!route?.methods.post && route.stack.some(({ handle }) => Reflect.hasMetadata('path', handle));
 }
 
 function onFastify(app: Fastify, mark: symbol): void {
