@@ -49,7 +49,7 @@ export class ValueReader {
     const isNumber = typeof given === 'object' && tagOf(given) === 'String';
     if (typeof given !== 'string' && !isNumber)
       return type === 'text' && typeof given === 'boolean' ? String(given) : given;
-    const text = String(given);
+    const text = (given as string).valueOf();
     if (type === 'text') return column.nullable && this.nulls.has(text) ? null : text;
     if (type === 'json' && this.settings.format !== 'csv') return isNumber ? Number(text) : text;
     const at = { line, column: column.name, value: text.trim() };
