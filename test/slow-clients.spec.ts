@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, it } from '@jest/globals';
+import { afterEach, describe, expect, it } from '@jest/globals';
 import { Controller } from '@nestjs/common';
 import { RingsideSse, RemoteSubscriptions } from 'nestjs-ringside/gateway';
 import { boot, range, until } from './app.js';
@@ -169,13 +169,18 @@ it('conflates for a client that is overrun in every snapshot, rather than starti
 });
 
 describe('a reader in the process', () => {
+  const opened = [];
+  afterEach(() => Promise.all(opened.splice(0).map((events) => events.return())));
+
   async function start(root = {}) {
     const made = await boot(
       { sources: [orders, lines], workers: 0, ...root },
       { providers: [RemoteSubscriptions] },
     );
-    const subscribe = (topic, grant = {}, options = {}) =>
-      made.app.get(RemoteSubscriptions).subscribe(topic, grant, options);
+    const subscribe = (topic, grant = {}, options = {}) => {
+      opened.push(made.app.get(RemoteSubscriptions).subscribe(topic, grant, options));
+      return opened.at(-1);
+    };
     return { ...made, subscribe, orders: made.ringside.source(orders), lines: made.ringside.source(lines) };
   }
   async function readUntil(events, isLast) {
@@ -193,6 +198,20 @@ describe('a reader in the process', () => {
     await lines.push(longLines(10_000));
     const seen = await readUntil(events, ({ row }) => row.n === 9999);
     expect([seen.length, calls <= 20_000]).toEqual([5000, true]);
+  });
+
+  it('among many keeps no handler waiting for a whole round of them', async () => {
+    const { subscribe, lines, orders, subs } = await start();
+    let served = 0;
+    const slowly = () => {
+      for (const end = performance.now() + 1; performance.now() < end;);
+      return true;
+    };
+    await lines.push(longLines(1));
+    const all = range(100).map(() => subscribe('lines', { where: () => slowly(served++) }));
+    const servedBefore = new Promise((resolve) => subs.onChange('orders', () => resolve(served)));
+    await orders.push(order(1));
+    expect(await servedBefore).toBeLessThan(all.length / 2);
   });
 
   it('that stalls while it conflates is let go past a bound, and gets a snapshot', async () => {

@@ -4,6 +4,7 @@ import { ChannelSubscriber } from './channel-subscriber.js';
 import type { Item } from './inbox.js';
 import { JobSubscriber } from './job-subscriber.js';
 import type { Plan } from './plan.js';
+import { Lane } from './remote/lane.js';
 import type { Frame } from './remote/outlet.js';
 import { remotePlan, RemoteSubscriber, type RemoteRequest } from './remote/remote-subscriber.js';
 import type { Scheduler } from './scheduler.js';
@@ -32,6 +33,7 @@ export class Registry implements Host {
   private readonly groups = new Set<string>();
   private lastId = 0;
   private hurried = false;
+  private lane?: Lane;
 
   constructor(
     readonly logger: Logger,
@@ -64,7 +66,13 @@ export class Registry implements Host {
   }
 
   remote<F extends Frame>(request: RemoteRequest<F>): RemoteSubscriber<F> {
-    return this.add(new RemoteSubscriber(this.setUp(remotePlan(request), {}), request));
+    return this.add(
+      new RemoteSubscriber(
+        this.setUp(remotePlan(request), {}),
+        request,
+        (this.lane ??= new Lane(this.scheduler)),
+      ),
+    );
   }
 
   get(id: number): Subscriber | undefined {

@@ -13,6 +13,7 @@ import { startOf } from '../start.js';
 import { Subscriber, type SubscriberSetup } from '../subscriber.js';
 import type { Topic } from '../topic.js';
 import type { Audience, SharedChanges } from './audience.js';
+import type { Lane } from './lane.js';
 import type { Ending, Frame, Outlet } from './outlet.js';
 import { countRows, RemoteCursor, remotePolicy } from './remote-cursor.js';
 import { RemoteSnapshot } from './remote-snapshot.js';
@@ -94,6 +95,7 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
   constructor(
     setup: SubscriberSetup,
     private readonly client: RemoteRequest<F>,
+    private readonly lane: Lane,
   ) {
     super(setup);
     const { topic, filters, audience } = client;
@@ -137,7 +139,7 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
   }
 
   wake(): void {
-    this.host.scheduler.schedule(this);
+    this.lane.schedule(this);
   }
 
   run(): void {
@@ -148,7 +150,6 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
     if (!hasRoom || this.ended || this.state === 'paused') return;
     if (this.step()) this.wake();
     else if (this.ending && !this.waits) this.finish(this.ending);
-    this.host.scheduler.check();
   }
 
   /** Gives a client whose filter has long matched nothing a position that the log will hold for longer. */
