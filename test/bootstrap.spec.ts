@@ -98,6 +98,7 @@ describe('a bootstrap provider', () => {
       false,
       [],
     ]);
+    expect(await codeOf(push(items, item(8), { wait: false }))).toBe('SOURCE_FULL');
     open();
     await written;
     await until(() => events.length === 3);
@@ -137,6 +138,31 @@ describe('a bootstrap provider', () => {
       1,
     ]);
   });
+
+  it.each([items, numbers])(
+    'loads far more than the capacity of $name through a view’s thread',
+    async (source) => {
+      const run = async ({ load }) => {
+        for (let from = 0; from < 20_000; from += 100)
+          await load(
+            source,
+            numbered(100, from).map(({ n }) => (source === items ? item(n, 1) : { n: 1 })),
+          );
+      };
+      const { app, sources, rows, subs } = await managed({
+        workers: 1,
+        capacity: 64,
+        maxBytes: 4096,
+        sources: [source],
+        sql: `${TOTAL} ${source.name}`,
+        bootstrap: [{ sources: [source], run }],
+      });
+      const live = collect(subs, source);
+      await app.init();
+      await sources.ready(source);
+      expect([await rows('total'), live]).toEqual([[{ count: 20_000, n: 20_000 }], []]);
+    },
+  );
 
   it('reports progress', async () => {
     const run = async ({ load }) => {

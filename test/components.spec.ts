@@ -170,6 +170,18 @@ describe('the managers', () => {
     ]);
   });
 
+  it('say that a view of an append-only source has lost its rows by being stopped', async () => {
+    const { views, push, rows } = await started({
+      sources: [numbers],
+      sql: 'CREATE VIEW v AS SELECT count(*) FROM numbers',
+    });
+    await push(numbers, numbered(3));
+    await views.stop('v');
+    await views.start('v');
+    await push(numbers, { n: 1 });
+    expect([await rows('v'), views.get('v').incomplete]).toEqual([[{ count: 1 }], true]);
+  });
+
   it('run a connector once for all the sources that it describes, and stop those together', async () => {
     const { sources, ringside } = await started({});
     const names = [...'abcdefgh'];
@@ -296,6 +308,13 @@ describe('a failed connector', () => {
     ]).toEqual(['one', 'CLOSED', [{ n: 1 }]]);
   });
 
+  it('restarts by its own setting where its module has none', async () => {
+    const connectors = [on(THREADS[0], numbers, 'flaky', { last: 3 }, { restart: SOON })];
+    const { ringside } = await started({ sources: [numbers], connectors, restart: false });
+    await until(() => ringside.status().connectors[0].offset === '3');
+    expect(ringside.status().connectors).toMatchObject([{ state: 'running', restarts: 2 }]);
+  });
+
   it('cannot share a source with an exclusive one', async () => {
     const connectors = [true, false].map((exclusive) => ({ sources: [numbers], exclusive, run() {} }));
     await expect(started({ sources: [numbers], connectors })).rejects.toThrow('allows no other writer');
@@ -359,6 +378,27 @@ describe('a reaction', () => {
     expect([reaction.calls, reactions.get('recorder').restarts]).toEqual([
       ['start', 'start', 0, 1, 'stop', 'start', 1, 2],
       2,
+    ]);
+  });
+
+  it('reports what it misses while it is stopped, and what is left for it at close', async () => {
+    const reaction = recorder(numbers);
+    const { app, reactions, push, logs } = await started({
+      sources: [numbers],
+      reactions: [reaction],
+      capacity: 4,
+    });
+    await reactions.stop('recorder');
+    for (const row of numbered(10)) await push(numbers, row);
+    await reactions.start('recorder');
+    await until(() => reaction.calls.includes(9));
+    await reactions.stop('recorder');
+    await push(numbers, numbered(2));
+    await app.close();
+    expect(reaction.calls.filter(Number.isInteger)).toEqual([6, 7, 8, 9]);
+    expect(logs).toEqual([
+      expect.stringMatching(/recorder.*\b6\b/),
+      expect.stringContaining('2 changes were undelivered'),
     ]);
   });
 

@@ -120,8 +120,12 @@ export class Engine {
     declarations.finish();
     for (const parts of modules) {
       const { feature } = parts;
-      for (const name of feature.topics.keys()) {
-        this.catalog.find(name, `${feature.owner}, option "topics"`);
+      for (const [name, { profile }] of feature.topics) {
+        const { kind } = this.catalog.find(name, `${feature.owner}, option "topics"`);
+        if (profile && kind !== 'source') {
+          const message = `${feature.owner}: ${kind} "${name}" cannot have option "profile". Set it on its sources.`;
+          throw new RingsideError('INVALID_OPTION', message, { option: 'profile' });
+        }
         if (feature === this.root || this.declarations.lists(feature, name)) continue;
         const message = `${feature.owner}: option "topics" names "${name}", which is not among its own topics.`;
         throw new RingsideError('INVALID_OPTION', message, { option: 'topics' });

@@ -9,6 +9,7 @@ export {
   suggest,
   toError,
   topicName,
+  type CommitMetadata,
   type Duration,
   type EventType,
   type InputOf,

@@ -98,7 +98,8 @@ export class Publisher implements FeedReader, Task {
     if (this.readers.size === 0) return;
     this.feed.moved();
     if (!this.sending) {
-      const entry = this.cursor.take(Math.min(STRIDE, this.admitReaders()));
+      const alike = this.feed.tags?.alikeAfter(this.cursor.sequence) ?? Infinity;
+      const entry = this.cursor.take(Math.min(STRIDE, alike, this.admitReaders()));
       if (!entry) return;
       this.sending = this.send(entry);
     }
@@ -158,11 +159,13 @@ export class Publisher implements FeedReader, Task {
       return;
     }
     const { chunk, start, end, timestamp } = entry;
+    const tag = entry.snapshot ? undefined : this.feed.tags?.find(entry.sequence + 1);
     let whole = end;
     while (whole > start && (chunk[0][whole - 1] & COMMIT_END) === 0) whole--;
     if (whole > start) {
       yield* this.awaitCredit();
-      yield* this.writer.sendRows({ chunk, start, end: whole }, ENDS_COMMIT, timestamp);
+      yield* this.writer.sendRows({ chunk, start, end: whole }, tag ? 0 : ENDS_COMMIT, timestamp);
+      if (tag) yield* this.writer.sendPostscript(JSON.stringify(tag), ENDS_COMMIT);
       this.midCommit = false;
     }
     if (whole < end) {

@@ -1,4 +1,5 @@
 import {
+  accepting,
   duration,
   flag,
   integer,
@@ -6,6 +7,7 @@ import {
   parseOptions,
   type Duration,
   type Parsed,
+  type Rule,
 } from '../../data/src/index.js';
 import type { DeliverySettings } from '../../delivery/src/index.js';
 import type { DispatcherSettings, WaitStrategy } from '../../threads/src/index.js';
@@ -28,6 +30,8 @@ export interface TopicSettings {
   readonly priorityQueueCapacity?: number;
   /** How the dispatcher waits for a worker's next commit. Default `'adaptive'`. `'spin'` takes a whole core. */
   readonly waitStrategy?: WaitStrategy;
+  /** Of a source: gives the changes of every commit a `profile`, or of one in so many from each writer. Default `false`. */
+  readonly profile?: boolean | number;
 }
 
 export interface DispatcherOptions {
@@ -56,11 +60,19 @@ export const DEFAULT_SETTINGS: ResolvedSettings = {
   maxSubscribers: 100_000,
   priorityQueueCapacity: 10_000,
   waitStrategy: 'adaptive',
+  profile: 0,
 };
 
 export const DEFAULT_SHUTDOWN_TIMEOUT = 10_000;
 
-export const TOPIC_RULES = {
+const sampling = accepting<boolean | number>(
+  'true, false or a whole number of at least 1',
+  (value) => typeof value === 'boolean' || (Number.isSafeInteger(value) && (value as number) >= 1),
+);
+const profile: Rule<number> = (value, refuse) => Number(sampling(value, refuse));
+
+/** A view's changes have the profiles of its sources' commits, so it has no such setting of its own. */
+export const DERIVED_RULES = {
   dispatchMode: oneOf('channel', 'broadcast'),
   capacity: integer(1),
   maxBytes: integer(1),
@@ -70,6 +82,8 @@ export const TOPIC_RULES = {
   priorityQueueCapacity: integer(1),
   waitStrategy: oneOf('adaptive', 'spin', 'park'),
 };
+
+export const TOPIC_RULES = { ...DERIVED_RULES, profile };
 
 export type SettingsLayer = Parsed<typeof TOPIC_RULES>;
 

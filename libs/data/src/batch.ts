@@ -8,6 +8,7 @@ import { label, parseOptions } from './options.js';
 import type { Point } from './position.js';
 import { compileCellDecoder, type CellDecoder, type Row } from './row-decoder.js';
 import type { Column } from './schema.js';
+import type { TagSource } from './tag.js';
 
 export interface ArrowColumn {
   readonly name: string;
@@ -78,6 +79,7 @@ export function ownEntries(
 export class Batch implements AnyBatch {
   readonly #source: BatchSource;
   readonly #end: Point;
+  readonly #tags: TagSource | undefined;
   #entries: readonly (Run | Signal)[] | undefined;
 
   constructor(
@@ -89,6 +91,7 @@ export class Batch implements AnyBatch {
     this.#source = source;
     this.#entries = entries;
     this.#end = end;
+    this.#tags = source.changes.tags?.capture(entries);
   }
 
   /** Makes later use an error rather than a read of memory that has been written over. */
@@ -130,7 +133,7 @@ export class Batch implements AnyBatch {
       else {
         for (let at = entry.start; at < entry.end; at++) {
           this.#valid();
-          yield changes.at(entry, at);
+          yield changes.at(entry, at, undefined, this.#tags);
         }
       }
     }

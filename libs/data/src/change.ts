@@ -1,10 +1,11 @@
 import { DELETE, KIND_MASK, INSERT, UPDATE, type Chunk } from './chunk.js';
 import { compile } from './compile.js';
-import type { Change } from './events.js';
+import type { Change, CommitMetadata, Profile } from './events.js';
 import { keyIsInRow, rowKeyReader, storedKeyText } from './keys.js';
 import { formatPosition, type Point } from './position.js';
 import { compileRowClass, compileRowDecoder, rowCode, type Row, type RowDecoder } from './row-decoder.js';
 import type { Schema } from './schema.js';
+import type { Tag, TagSource } from './tag.js';
 
 /** Adjacent rows of a chunk that share a commit time. */
 export interface Run {
@@ -73,6 +74,33 @@ export function changeLoopCode(setup: string, call: string): string {
 interface Origin {
   keyOf(row: Row, sequence: number): string;
   positionAfter(point: Point): string;
+  readonly metadata?: CommitMetadata;
+  readonly profile?: Profile;
+}
+
+/** The origin of one change whose commit has a tag. It holds the tag, so a change that is kept never loses it. */
+class Tagged implements Origin {
+  readonly profile: Profile | undefined;
+
+  constructor(
+    private readonly tag: Tag,
+    tags: TagSource,
+    private readonly origin: Origin,
+  ) {
+    this.profile = tag.stamps && { ...tag.stamps, delivered: tags.now() };
+  }
+
+  get metadata(): CommitMetadata | undefined {
+    return this.tag.metadata;
+  }
+
+  keyOf(row: Row, sequence: number): string {
+    return this.origin.keyOf(row, sequence);
+  }
+
+  positionAfter(point: Point): string {
+    return this.origin.positionAfter(point);
+  }
 }
 
 /** The origin of one change whose row does not show its key. */
@@ -89,6 +117,11 @@ class KnownKey implements Origin {
   positionAfter(point: Point): string {
     return this.origin.positionAfter(point);
   }
+}
+
+function withTag(origin: Origin, tags: TagSource, sequence: number): Origin {
+  const tag = tags.find(sequence);
+  return tag ? new Tagged(tag, tags, origin) : origin;
 }
 
 /** JSON would refuse a bigint, and make `null` of NaN and the infinities. */
@@ -134,6 +167,15 @@ class RowChange {
     return this.#origin.positionAfter(this.sequence);
   }
 
+  get metadata(): CommitMetadata | undefined {
+    return this.#origin.metadata;
+  }
+
+  get profile(): Profile | undefined {
+    return this.#origin.profile;
+  }
+
+  /** Nest sends this to browsers, so it has neither `metadata` nor `profile`. */
   toJSON(): object {
     const { row, before, key, position } = this;
     return { ...this, row: forJson(row), ...(before && { before: forJson(before) }), key, position };
@@ -159,6 +201,8 @@ Object.freeze(RowChange.prototype);
 /** Builds the change objects of one topic. Each call gives new objects that share nothing mutable. */
 export class ChangeBuilder implements Origin {
   readonly topic: string;
+  /** There once any commit has had a tag. */
+  tags: TagSource | undefined = undefined;
   private readonly hiddenKey: ((chunk: Chunk, at: number) => string) | undefined;
   // Compiled on first use, so that a quiet topic costs little.
   private rowKey?: (row: Row) => string;
@@ -189,6 +233,7 @@ export class ChangeBuilder implements Origin {
   /**
    * Does what calling back with `live` does, in code of its own. Given one callback only, V8 inlines that callback
    * and then leaves out the objects that it does not keep, so a private copy for each subscriber is often free.
+   * It is for changes without tags.
    */
   compileLoop(): ChangeLoop {
     const { topic, Row, schema, hiddenKey } = this;
@@ -217,22 +262,31 @@ export class ChangeBuilder implements Origin {
     return formatPosition(this.topic, this.epoch, point);
   }
 
-  live(run: Run, at: number, origin: Origin = this): Change {
-    return this.liveIn(run.chunk, at, run.sequence + (at - run.start) + 1, run.timestamp, origin);
+  live(run: Run, at: number, origin: Origin = this, tags = this.tags): Change {
+    return this.liveIn(run.chunk, at, run.sequence + (at - run.start) + 1, run.timestamp, origin, tags);
   }
 
-  liveIn(chunk: Chunk, at: number, sequence: number, timestamp: number, origin: Origin = this): Change {
+  liveIn(
+    chunk: Chunk,
+    at: number,
+    sequence: number,
+    timestamp: number,
+    origin: Origin = this,
+    tags = this.tags,
+  ): Change {
     const type = changeType(chunk[0][at]);
     const row = this.decodeRow(chunk, at);
-    const change = new RowChange(type, this.topic, sequence, timestamp, row, this.withKey(origin, chunk, at));
+    const keyed = this.withKey(origin, chunk, at);
+    const own = tags === undefined ? keyed : withTag(keyed, tags, sequence);
+    const change = new RowChange(type, this.topic, sequence, timestamp, row, own);
     if (type === 'update') change.before = this.decodeBefore(chunk, at);
     return change as Change;
   }
 
-  /** Any row of a run. `positionAfter` stands in for the topic's own. */
-  at(run: Run, at: number, positionAfter?: (point: Point) => string): Change {
+  /** Any row of a run. `positionAfter` and `tags` stand in for the topic's own. */
+  at(run: Run, at: number, positionAfter?: (point: Point) => string, tags?: TagSource): Change {
     const origin: Origin = positionAfter ? { keyOf: this.keyOf.bind(this), positionAfter } : this;
-    if (!run.snapshot) return this.live(run, at, origin);
+    if (!run.snapshot) return this.live(run, at, origin, tags);
     const { topic } = this;
     const row = this.decodeRow(run.chunk, at);
     const nth = at - run.start;

@@ -23,6 +23,10 @@ export interface Note {
   readonly replaced?: readonly string[];
   /** The connector's sources now have their existing rows. */
   readonly ready?: true;
+  /** The writer's own, as JSON text. */
+  readonly metadata?: string;
+  /** When the write was called, if the commit is profiled. */
+  readonly written?: number;
 }
 
 /** Writes that become visible together. They belong to one thread and may span its topics. */

@@ -1,6 +1,24 @@
 import type { RecordBatch } from 'apache-arrow';
 import type { NumberArray } from './definition.js';
 
+/** What the writer said about a commit, such as a trace id. It is frozen throughout. */
+export type CommitMetadata = Readonly<Record<string, unknown>>;
+
+/** Milliseconds on the clock of `process.hrtime`, which all threads share. Only their differences mean anything. */
+export interface Profile {
+  /** The write was called, on whichever thread. */
+  readonly written: number;
+  /** The app's thread began to commit it to the source. */
+  readonly committed: number;
+  /** For a view's change: the views' thread began on the commit, and had worked out all its changes. */
+  readonly viewStarted?: number;
+  readonly viewFinished?: number;
+  /** For a view's change: the app's thread began to commit it to the view. */
+  readonly viewCommitted?: number;
+  /** The change, or its batch, was taken for this subscriber. */
+  readonly delivered: number;
+}
+
 interface ChangeFields<T> {
   readonly row: T;
   readonly topic: string;
@@ -12,6 +30,10 @@ interface ChangeFields<T> {
   readonly key: string;
   /** An opaque string that names the place just after this change. */
   readonly position: string;
+  /** That of the commit that made it, or that it derives from. Snapshot rows have none. */
+  readonly metadata?: CommitMetadata;
+  /** There if the source's `profile` setting picked that commit. */
+  readonly profile?: Profile;
 }
 
 export interface Insert<T> extends ChangeFields<T> {
@@ -30,8 +52,8 @@ export interface SnapshotRow<T> extends ChangeFields<T> {
 }
 
 /**
- * The subscriber's own copy or, where 64 callbacks or more listen to one topic, a frozen one. `key` and `position`
- * are getters, so a spread leaves them out.
+ * The subscriber's own copy or, where 64 callbacks or more listen to one topic, a frozen one. `key`, `position`,
+ * `metadata` and `profile` are getters, so a spread leaves them out. Its JSON has only the first two.
  */
 export type Change<T = Record<string, unknown>> = Insert<T> | Update<T> | Delete<T> | SnapshotRow<T>;
 

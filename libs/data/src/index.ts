@@ -21,5 +21,6 @@ export * from './schema.js';
 export * from './schema-spec.js';
 export * from './stager.js';
 export * from './suggest.js';
+export * from './tag.js';
 export * from './time.js';
 export * from './wire-input.js';

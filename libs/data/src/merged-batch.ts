@@ -5,6 +5,7 @@ import { RingsideError } from './errors.js';
 import type { Change, AnyBatch, ChangeEvent, ColumnValues, Signal } from './events.js';
 import type { Point } from './position.js';
 import type { Row } from './row-decoder.js';
+import type { TagSource } from './tag.js';
 
 /** Rows for a subscription to several topics. */
 export interface MergedRun extends Run {
@@ -13,14 +14,16 @@ export interface MergedRun extends Run {
   readonly positionAfter: (point: Point) => string;
 }
 
-export function mergedChange(run: MergedRun, at: number): Change {
-  return run.source.changes.at(run, at, run.positionAfter);
+export function mergedChange(run: MergedRun, at: number, tags?: TagSource): Change {
+  return run.source.changes.at(run, at, run.positionAfter, tags);
 }
 
 /** A batch of several topics. It reads the rows where they lie, and so gives out only copies. */
 export class MergedBatch implements AnyBatch {
   readonly #sources: readonly BatchSource[];
   readonly #entries: readonly (MergedRun | Signal)[];
+  /** For each entry, if any of the topics has tags. */
+  readonly #tags: readonly (TagSource | undefined)[] | undefined;
 
   constructor(
     sources: readonly BatchSource[],
@@ -30,12 +33,18 @@ export class MergedBatch implements AnyBatch {
   ) {
     this.#sources = sources;
     this.#entries = entries;
+    if (sources.some(({ changes }) => changes.tags))
+      this.#tags = entries.map((entry) =>
+        isRun(entry) ? entry.source.changes.tags?.capture([entry]) : undefined,
+      );
   }
 
   *[Symbol.iterator](): Iterator<ChangeEvent> {
+    let n = 0;
     for (const entry of this.#entries) {
+      const tags = this.#tags?.[n++];
       if (!isRun(entry)) yield entry;
-      else for (let at = entry.start; at < entry.end; at++) yield mergedChange(entry, at);
+      else for (let at = entry.start; at < entry.end; at++) yield mergedChange(entry, at, tags);
     }
   }
 

@@ -145,7 +145,8 @@ export class CallbackSubscriber extends Subscriber implements ExpressReader {
   /** The loop for the cursor's next `max` changes. */
   private loop(max: number): ChangeLoop {
     const { inbox: cursor } = this;
-    const { loops } = cursor.feed;
+    const { loops, tags } = cursor.feed;
+    if (tags?.anyAmong(cursor.sequence, Math.min(max, cursor.stop - cursor.at))) return loops.taggedLoop;
     if (this.kind === '' && cursor.delivered >= HOT) {
       // Closures of one function have one source text, and V8 can inline any of them at the same call.
       this.kind = this.isHandler ? this.name : Function.prototype.toString.call(this.callback);

@@ -23,6 +23,7 @@ export class ChangeLoops {
   sharers = 0;
   private readonly own = new Map<string, ChangeLoop>();
   private readonly sharing = new Map<string, ChangeLoop>();
+  private tagged: ChangeLoop | undefined;
   /** Frozen changes, by sequence modulo its length. It holds those after `sharedFrom`, up to `sharedTo`. */
   private shared: (Change | undefined)[] | undefined;
   private sharedFrom = 0;
@@ -39,6 +40,15 @@ export class ChangeLoops {
   /** Gives each call objects of its own. */
   ownLoop(kind: string): ChangeLoop {
     return loopIn(this.own, kind, () => this.changes.compileLoop());
+  }
+
+  /** As `ownLoop`, for changes of which some have tags. */
+  get taggedLoop(): ChangeLoop {
+    const call = 'result = callback(changes.liveIn(chunk, at, before + at, timestamp));';
+    return (this.tagged ??= compile<ChangeLoop>(
+      { changes: this.changes },
+      changeLoopCode('const { chunk, timestamp } = run;', call),
+    ));
   }
 
   /** Gives the frozen changes that `share` has made ready. */

@@ -8,6 +8,12 @@ export interface Clock {
   after(ms: number, callback: () => void, keepsProcessAlive?: boolean): () => void;
 }
 
+/** A time for a profile, in milliseconds on a clock that all threads share. */
+export function stamp(): number {
+  const [seconds, nanoseconds] = process.hrtime();
+  return (seconds * 1e9 + nanoseconds) / 1e6;
+}
+
 export const SYSTEM_CLOCK: Clock = {
   manual: false,
   now: () => Date.now(),

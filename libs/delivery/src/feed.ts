@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks';
-import type { BatchSource, ChangeBuilder } from '../../data/src/index.js';
+import type { BatchSource, ChangeBuilder, Tag } from '../../data/src/index.js';
 import type { Filter } from '../../sql/src/index.js';
 import { ChangeLoops } from './change-loops.js';
 import { Cursor, type Reader, type Start } from './cursor.js';
@@ -15,6 +15,7 @@ import type { Scheduler, Task } from './scheduler.js';
 import { Selector } from './selection.js';
 import type { DeliverySettings, Logger } from './settings.js';
 import type { Snapshot } from './snapshot.js';
+import { Tags } from './tags.js';
 
 export interface Room {
   readonly rows: number;
@@ -49,6 +50,8 @@ export class Feed implements Task {
   upstream: Feed | undefined = undefined;
   /** There while any cursor has a filter. */
   router: Router | undefined = undefined;
+  /** There once any commit has had a tag. */
+  tags: Tags | undefined = undefined;
   readonly changes: ChangeBuilder;
   readonly loops: ChangeLoops;
   private readonly watchers = new Set<() => void>();
@@ -159,6 +162,15 @@ export class Feed implements Task {
   watch(watcher: () => void): () => void {
     this.watchers.add(watcher);
     return () => void this.watchers.delete(watcher);
+  }
+
+  /** Tags the changes after `sequence`. Answers whether that takes more memory. */
+  tag(sequence: number, tag: Tag): boolean {
+    const { log } = this;
+    if (log.sequence === sequence) return false;
+    const tags = (this.changes.tags = this.tags ??= new Tags());
+    tags.evict(log.head.sequence, this.settings);
+    return tags.add(sequence, log.sequence, tag);
   }
 
   grew(): void {

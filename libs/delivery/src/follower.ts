@@ -1,4 +1,4 @@
-import type { Rows } from '../../data/src/index.js';
+import type { Rows, Tag } from '../../data/src/index.js';
 import type { Room, Stall } from './feed.js';
 
 /**
@@ -7,8 +7,8 @@ import type { Room, Stall } from './feed.js';
  */
 export interface Follower {
   /** The changes of one write, in the topic's `changes` layout. They may be kept, and nothing writes over them. */
-  changed(changes: readonly Rows[], time: number, silent: boolean): void;
-  watermarked(time: number): void;
+  changed(changes: readonly Rows[], time: number, silent: boolean, tag: Tag | undefined): void;
+  watermarked(time: number, tag: Tag | undefined): void;
   /** How much more it will let the topic's writers write. */
   room?(): Room;
   /** The subscriber, further downstream, for which it has no room. */

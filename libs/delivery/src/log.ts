@@ -160,6 +160,11 @@ export class Log implements Trail {
     this.grow(follows ? tail : this.open(kind, chunk, start, this.timestamp), end - start, bytes);
   }
 
+  /** Counts something that the last change keeps alive towards the bounds in bytes. */
+  charge(bytes: number): void {
+    this.grow(this.tail, 0, bytes);
+  }
+
   /** Sets or clears the mark on the last row. */
   markCommitEnd(ends: boolean): void {
     const kinds = this.used > 0 ? this.chunk[0] : this.lastKinds;

@@ -13,4 +13,6 @@ export interface DeliverySettings {
   readonly slowSubscriberTimeout: number;
   readonly maxSubscribers: number;
   readonly priorityQueueCapacity: number;
+  /** One commit in so many is profiled. With 0 none is. */
+  readonly profile: number;
 }

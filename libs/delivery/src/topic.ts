@@ -5,6 +5,7 @@ import {
   type ArrowEncoder,
   type Rows,
   type Schema,
+  type Tag,
 } from '../../data/src/index.js';
 import type { Filter } from '../../sql/src/index.js';
 import type { SortKey } from '../../sql/src/runtime.js';
@@ -103,13 +104,14 @@ export class Topic {
     feed.grew();
   }
 
-  write(rows: Rows, time: number): void {
+  write(rows: Rows, time: number, tag?: Tag): void {
     const { log, feed } = this;
-    const { tail } = log;
+    const { tail, sequence } = log;
     const { end, bytes } = tail;
     if (this.schema.keyed) this.ownTable.apply(rows, log, time);
     else log.append(this.schema.rows, rows, time);
-    if (feed.followers.length > 0) this.tell(rowsAfter(tail, end, bytes), false);
+    if (tag && feed.tag(sequence, tag)) log.charge(tag.bytes);
+    if (feed.followers.length > 0) this.tell(rowsAfter(tail, end, bytes), false, tag);
     feed.grew();
   }
 
@@ -141,19 +143,24 @@ export class Topic {
   }
 
   /** Appends changes that another thread has already worked out and numbered. */
-  mirror(changes: Rows, time: number): void {
+  mirror(changes: Rows, time: number, tag?: Tag): void {
+    const { sequence } = this.log;
     this.log.append(this.schema.changes, changes, time);
+    if (tag && this.feed.tag(sequence, tag)) this.log.charge(tag.bytes);
     this.feed.grew();
   }
 
-  /** Appends changes of its `original`, without copying them. */
-  share(changes: Rows, time: number, silent: boolean): void {
+  /** Appends changes of its `original`, without copying them. Their bytes include the tag's. */
+  share(changes: Rows, time: number, silent: boolean, tag?: Tag): void {
+    const { sequence } = this.log;
     this.log.share(changes, time, silent ? 'loaded' : 'changes');
+    if (tag) this.feed.tag(sequence, tag);
     this.feed.grew();
   }
 
-  advanceWatermark(time: number): void {
-    if (time > this.log.watermark) for (const follower of this.feed.followers) follower.watermarked(time);
+  advanceWatermark(time: number, tag?: Tag): void {
+    if (time > this.log.watermark)
+      for (const follower of this.feed.followers) follower.watermarked(time, tag);
     this.log.appendWatermark(time);
     this.feed.grew();
   }
@@ -182,9 +189,9 @@ export class Topic {
     return (this.table ??= new Table(this.feed.rowOperations));
   }
 
-  private tell(changes: readonly Rows[], silent: boolean): void {
+  private tell(changes: readonly Rows[], silent: boolean, tag?: Tag): void {
     if (changes.length === 0) return;
-    for (const follower of this.feed.followers) follower.changed(changes, this.log.timestamp, silent);
+    for (const follower of this.feed.followers) follower.changed(changes, this.log.timestamp, silent, tag);
   }
 
   private snapshot(filter?: Filter, sorted = true): Snapshot {

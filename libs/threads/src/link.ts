@@ -19,7 +19,7 @@ export enum RefType {
   Watermark,
   /** Part of a value too large for the heap. A later cell or offset takes the parts in order. */
   Spill,
-  /** The connector's offset for this commit, which came just before as spills. */
+  /** A text about this commit, which came just before as spills. */
   Postscript,
 }
 
@@ -34,6 +34,8 @@ const RING_ROWS = 65_536;
 const RING_REFS = 16_384;
 const RING_BYTES = 4 * 2 ** 20;
 const HEAP_BYTES = 2 ** 20;
+/** The heap of a ring without text, so that a postscript seldom waits for the reader. */
+const POSTSCRIPT_BYTES = 2 ** 14;
 
 function powerOfTwo(least: number, wanted: number, most: number): number {
   return Math.max(least, Math.min(2 ** Math.ceil(Math.log2(wanted)), 2 ** Math.floor(Math.log2(most))));
@@ -47,7 +49,11 @@ export function allocateRing(
 ): DataRing {
   return allocateDataRing({
     rows: powerOfTwo(4, bounds.capacity, Math.min(RING_ROWS, RING_BYTES / layout.rowBytes)),
-    heapBytes: powerOfTwo(minHeapBytes, layout.objectLanes.length > 0 ? bounds.maxBytes : 1, HEAP_BYTES),
+    heapBytes: powerOfTwo(
+      minHeapBytes,
+      layout.objectLanes.length > 0 ? bounds.maxBytes : POSTSCRIPT_BYTES,
+      HEAP_BYTES,
+    ),
     laneWidths: layout.lanes.map((type) =>
       type === 'object' ? CELL_BYTES : LANE_ARRAYS[type].BYTES_PER_ELEMENT,
     ),

@@ -13,7 +13,7 @@ export interface AddSourceOptions extends AddOptions, TopicSettings {
   readonly bootstrap?: BootstrapProvider | Class<BootstrapProvider>;
 }
 
-export interface AddViewOptions extends AddOptions, TopicSettings {}
+export interface AddViewOptions extends AddOptions, Omit<TopicSettings, 'profile'> {}
 
 export interface CascadeOptions {
   /** Does the same to all that is built on it first, from the far end back. */

@@ -13,7 +13,7 @@ import type { Lifecycle } from '../component.js';
 import { Entry } from '../entry.js';
 import { parseFeature } from '../module-options.js';
 import { ReactionEntry } from '../reactions/reaction-entry.js';
-import { TOPIC_RULES } from '../settings.js';
+import { DERIVED_RULES, TOPIC_RULES } from '../settings.js';
 import { markOf, whenPassed } from '../settling.js';
 import { SourceEntry, specOf } from '../source-entry.js';
 import type { Builder } from '../statements/builder.js';
@@ -116,7 +116,7 @@ export class Control {
     const owner = 'ViewManager.add()';
     return this.inTurn(owner, async () => {
       const { builder, deployer } = this.services;
-      const { start = true, ...settings } = parseOptions(owner, options, { ...TOPIC_RULES, start: flag });
+      const { start = true, ...settings } = parseOptions(owner, options, { ...DERIVED_RULES, start: flag });
       const [view] = parseFeature(owner, { views: [definition] }).views;
       this.assertNew(owner, [view.name]);
       const draft = builder.draft();

@@ -27,6 +27,8 @@ export interface Transaction {
   advanceWatermark(source: SourceRef, time: number | Date | string): void;
   /** Leaves a keyed source with only the rows that are pushed after this call. Subscribers get just the difference. */
   clear(source: SourceRef): void;
+  /** Gives the whole commit metadata, as a write's option of that name does. The last call counts. */
+  setMetadata(metadata: object): void;
 }
 
 /** What a running connector can do. Its writes wait for room for as long as it takes. */

@@ -2,6 +2,7 @@ import {
   bytesOf,
   commitTooLarge,
   MAX_COMMIT_BYTES,
+  metadataText,
   parseOptions,
   preview,
   RingsideError,
@@ -113,9 +114,13 @@ export function connectorWrites(
     const replaced = new Set<string>();
     const gates = new Set<Gate>();
     let open = true;
-    const add = (source: unknown, adds: boolean, stage: (topic: Destination) => Rows | number): void => {
+    let metadata: string | undefined;
+    const assertOpen = (): void => {
       if (!open)
         throw new RingsideError('CLOSED', `${owner}: the transaction has ended. Write inside its function.`);
+    };
+    const add = (source: unknown, adds: boolean, stage: (topic: Destination) => Rows | number): void => {
+      assertOpen();
       const gate = gateOf(source);
       const topic = gate.destination;
       const staged = stage(topic);
@@ -139,6 +144,10 @@ export function connectorWrites(
             // A watermark that moves nothing gives the source a part in the commit.
             return -Infinity;
           }),
+        setMetadata: (given) => {
+          assertOpen();
+          ({ metadata } = parseOptions(owner, { metadata: given }, { metadata: metadataText }));
+        },
       });
       // Awaiting only a promise keeps a plain function's transaction in order with the writes around it.
       if (typeof (result as Partial<Promise<unknown>> | undefined)?.then === 'function') await result;
@@ -146,9 +155,13 @@ export function connectorWrites(
       open = false;
     }
     if (parts.length === 0 && offset === undefined) return;
-    // An offset vouches for all that the connector wrote before it, so it waits its turn at every source.
+    let written: number | undefined;
+    for (const writer of sources) if (gates.has(writer.gate)) written = writer.sample() ?? written;
     const note: Note | undefined =
-      replaced.size > 0 ? { offset, replaced: [...replaced] } : offset === undefined ? undefined : { offset };
+      replaced.size > 0 || (offset ?? metadata ?? written) !== undefined
+        ? { offset, metadata, written, replaced: replaced.size > 0 ? [...replaced] : undefined }
+        : undefined;
+    // An offset vouches for all that the connector wrote before it, so it waits its turn at every source.
     await submit({ parts, note }, offset === undefined ? [...gates] : sources.map((writer) => writer.gate));
   }
 

@@ -1,4 +1,4 @@
-import type { Rows } from '../../../data/src/index.js';
+import type { Rows, Tag } from '../../../data/src/index.js';
 import type { Follower, Room, Stall } from '../../../delivery/src/index.js';
 import type { WaitStrategy } from '../../../threads/src/index.js';
 import { Entry, type Surroundings } from '../entry.js';
@@ -33,8 +33,8 @@ export class SinkEntry extends Entry implements Follower {
     return false;
   }
 
-  changed(changes: readonly Rows[], time: number, silent: boolean): void {
-    for (const rows of changes) this.topic.share(rows, time, silent);
+  changed(changes: readonly Rows[], time: number, silent: boolean, tag: Tag | undefined): void {
+    for (const rows of changes) this.topic.share(rows, time, silent, tag);
   }
 
   watermarked(time: number): void {

@@ -1,12 +1,12 @@
 import { period, suggest, VIEW_RULES, type Parsed, type Rule } from '../../../data/src/index.js';
 import type { Option, Script } from '../../../sql/src/index.js';
-import { TOPIC_RULES } from '../settings.js';
+import { DERIVED_RULES, TOPIC_RULES } from '../settings.js';
 
 const { capacity, maxBytes, dispatchMode, slowSubscriberTimeout, maxSubscribers, waitStrategy } = TOPIC_RULES;
 
 export const WITH_RULES = {
   source: { ...TOPIC_RULES, idleTimeout: period },
-  view: { ...TOPIC_RULES, ...VIEW_RULES },
+  view: { ...DERIVED_RULES, ...VIEW_RULES },
   sink: { capacity, maxBytes, dispatchMode, slowSubscriberTimeout, maxSubscribers, waitStrategy },
 };
 

@@ -129,7 +129,11 @@ export class Circuit {
         sources: this.times,
         now: this.now,
       };
-      return { thread, setup, results: new Results(own, fresh, scheduler, () => this.progressed()) };
+      return {
+        thread,
+        setup,
+        results: new Results(own, fresh, this.journal, scheduler, () => this.progressed()),
+      };
     });
     this.results = stations.map(({ results }) => results);
     if (stations.length > 0) this.wiring = runtime.wire(this.journal, [...this.sources, ...older], stations);

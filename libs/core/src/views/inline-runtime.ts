@@ -19,8 +19,11 @@ class InlineWiring implements Wiring, Task {
     const { views } = results;
     this.stepper = host.open(setup, {
       hasRoom: (view) => views[view].topic.feed.hasRoom(),
-      write: ({ parts, silent }) =>
-        results.write({ parts: parts.map((part) => ({ ...part, topic: views[part.topic] })), silent }),
+      write: ({ parts, silent }, passage) =>
+        results.write(
+          { parts: parts.map((part) => ({ ...part, topic: views[part.topic] })), silent },
+          passage,
+        ),
       report: (report) => results.report(report),
     });
     this.unwatch = views.map(({ topic }) => topic.feed.watch(() => this.stepper.idle || this.wake()));

@@ -1,4 +1,4 @@
-import { RingsideError, type Rows } from '../../../data/src/index.js';
+import { RingsideError, type Rows, type Tag } from '../../../data/src/index.js';
 import type { Follower, Room, Segment, Stall } from '../../../delivery/src/index.js';
 import type { SourceEntry } from '../source-entry.js';
 import type { LocalSequencer } from '../write/local.js';
@@ -18,14 +18,14 @@ export class Intake implements Follower {
     this.backlog = journal.backlogOf(source.name);
   }
 
-  changed(changes: readonly Rows[], time: number, silent: boolean): void {
-    this.journal.addChanges(this.source.name, changes, time, silent, this.sequencer.transaction);
+  changed(changes: readonly Rows[], time: number, silent: boolean, tag: Tag | undefined): void {
+    this.journal.addChanges(this.source.name, changes, time, silent, this.sequencer.transaction, tag);
   }
 
-  watermarked(time: number): void {
+  watermarked(time: number, tag: Tag | undefined): void {
     const { name, eventTime } = this.source;
     if (time > (eventTime?.watermark ?? -Infinity))
-      this.journal.addWatermark(name, time, this.sequencer.transaction);
+      this.journal.addWatermark(name, time, this.sequencer.transaction, tag);
   }
 
   /** The views have finished some of the journal. */
@@ -54,15 +54,33 @@ export class Intake implements Follower {
   /** Records all that the source's log has held since the app began. */
   replay(): void {
     const { journal, source } = this;
+    const { tags } = source.topic.feed;
     let changes: Rows[] = [];
+    let tag: Tag | undefined;
+    const record = (timestamp: number): void => {
+      if (changes.length > 0) journal.addChanges(source.name, changes, timestamp, false, 0, tag);
+      changes = [];
+    };
     for (let segment: Segment | undefined = source.topic.log.head; segment; segment = segment.next) {
       const { kind, chunk, start, end, bytes, timestamp, next } = segment;
       if (kind === 'watermark') journal.addWatermark(source.name, timestamp, 0);
-      else if (end > start) changes.push({ chunk, start, end, bytes, borrowed: false });
+      for (let at = start; kind !== 'watermark' && at < end;) {
+        const sequence = segment.sequence + (at - start);
+        const to = Math.min(end, at + (tags?.alikeAfter(sequence) ?? Infinity));
+        const own = tags?.find(sequence + 1);
+        if (own !== tag) record(timestamp);
+        tag = own;
+        changes.push({
+          chunk,
+          start: at,
+          end: to,
+          bytes: Math.ceil((bytes * (to - at)) / (end - start)),
+          borrowed: false,
+        });
+        at = to;
+      }
       // One commit may lie in several segments, but they have one time.
-      if (changes.length === 0 || (next?.kind === kind && next.timestamp === timestamp)) continue;
-      journal.addChanges(source.name, changes, timestamp, false, 0);
-      changes = [];
+      if (next?.kind !== kind || next.timestamp !== timestamp) record(timestamp);
     }
   }
 }
@@ -97,8 +115,8 @@ export class SheddingIntake extends Intake {
     super(source, journal, sequencer, views);
   }
 
-  override changed(changes: readonly Rows[], time: number, silent: boolean): void {
-    if (!this.skips()) return super.changed(changes, time, silent);
+  override changed(changes: readonly Rows[], time: number, silent: boolean, tag: Tag | undefined): void {
+    if (!this.skips()) return super.changed(changes, time, silent, tag);
     const count = changes.reduce((sum, { start, end }) => sum + end - start, 0);
     const family = this.source.family();
     for (const view of this.views) {
@@ -113,9 +131,9 @@ export class SheddingIntake extends Intake {
     if (this.journal.done === this.journal.added) this.progressed();
   }
 
-  override watermarked(time: number): void {
+  override watermarked(time: number, tag: Tag | undefined): void {
     if (this.skips()) this.owedWatermark = time;
-    else super.watermarked(time);
+    else super.watermarked(time, tag);
   }
 
   override progressed(): void {

@@ -1,9 +1,18 @@
-import { WATERMARK_BYTES, type Chunk, type Commit, type Part, type Rows } from '../../../data/src/index.js';
-import { CLOCK } from './protocol.js';
+import {
+  WATERMARK_BYTES,
+  type Chunk,
+  type Commit,
+  type Part,
+  type Rows,
+  type Tag,
+} from '../../../data/src/index.js';
+import { CLOCK, TAGGED } from './protocol.js';
 
 /** What crosses to a circuit's views in one go: a commit, or several that one source made in a row. */
 export interface Parcel extends Commit<string> {
   readonly parts: Part<string>[];
+  /** A commit that has one is a parcel of its own. */
+  readonly tag?: Tag;
 }
 
 /** What its views have yet to finish of one source. */
@@ -67,17 +76,19 @@ export class Journal {
     timestamp: number,
     silent: boolean,
     transaction: number,
+    tag?: Tag,
   ): void {
     const backlog = this.backlogOf(topic);
     for (const { start, end, bytes } of changes) {
       backlog.rows += end - start;
       backlog.bytes += bytes;
     }
-    if (silent || transaction !== 0 || changes.length > 1)
+    if (silent || transaction !== 0 || changes.length > 1 || tag)
       return this.add(
         changes.map((rows) => ({ topic, rows, timestamp })),
         silent,
         transaction,
+        tag,
       );
     const { chunk, start, end, bytes } = changes[0];
     const { open } = this;
@@ -97,9 +108,9 @@ export class Journal {
   }
 
   /** The windows that it closes may meet a comparison with `now()`, so it brings the time as rows do. */
-  addWatermark(topic: string, watermark: number, transaction: number): void {
-    this.backlogOf(topic).bytes += WATERMARK_BYTES;
-    this.add([this.time(), { topic, watermark }], false, transaction);
+  addWatermark(topic: string, watermark: number, transaction: number, tag?: Tag): void {
+    this.backlogOf(topic).bytes += WATERMARK_BYTES + (tag?.bytes ?? 0);
+    this.add([this.time(), { topic, watermark }], false, transaction, tag);
   }
 
   addTick(): void {
@@ -113,6 +124,11 @@ export class Journal {
     return this.parcels[this.taken++ - this.first];
   }
 
+  /** That of a parcel that is not finished. */
+  tagOf(parcel: number): Tag | undefined {
+    return this.parcels[parcel - this.first]?.tag;
+  }
+
   /** Lets go of the parcels that every view has finished. */
   finish(done: number): void {
     for (; this.done < done; this.done++) {
@@ -124,7 +140,7 @@ export class Journal {
         if (topic === CLOCK) continue;
         const backlog = this.backlogOf(topic);
         backlog.rows -= rows ? rows.end - rows.start : 0;
-        backlog.bytes -= rows?.bytes ?? WATERMARK_BYTES;
+        backlog.bytes -= rows?.bytes ?? WATERMARK_BYTES + (parcel.tag?.bytes ?? 0);
       }
     }
     if (this.done - this.first < 1024) return;
@@ -136,14 +152,14 @@ export class Journal {
     return { topic: CLOCK, watermark: this.clock.now() };
   }
 
-  private add(parts: Part<string>[], silent: boolean, transaction: number): void {
+  private add(parts: Part<string>[], silent: boolean, transaction: number, tag?: Tag): void {
     this.open = undefined;
     if (transaction !== 0 && transaction === this.transaction) {
       for (const part of parts) this.parcels.at(-1)?.parts.push(part);
       return;
     }
     this.transaction = transaction;
-    this.parcels.push({ parts, silent });
+    this.parcels.push(tag ? { parts, silent, tag, postscript: TAGGED } : { parts, silent });
     this.added++;
     this.onAdded();
   }

@@ -7,6 +7,17 @@ import type { SourceTime, ViewSpec } from '../../../views/src/index.js';
 /** The topic of a clock commit, whose "watermark" is the time. No real topic has this name. */
 export const CLOCK = '';
 
+/** The postscript of a parcel that has a tag. The tag itself stays on the app's thread. */
+export const TAGGED = 't';
+
+/** Follows the rows that a tagged parcel made, as their postscript. The times are a profile's. */
+export interface Passage {
+  /** Its number in the journal. */
+  readonly parcel: number;
+  readonly viewStarted: number;
+  readonly viewFinished: number;
+}
+
 export interface StationSetup {
   /** In dependency order. One without a `spec` is on the thread already, and one with a `spec` alone is fresh. */
   readonly views: readonly { readonly id: number; readonly spec?: ViewSpec; readonly saved?: unknown }[];

@@ -1,6 +1,7 @@
-import { RingsideError, type Commit, type Rows } from '../../../data/src/index.js';
-import type { Scheduler } from '../../../delivery/src/index.js';
-import type { Reading, Report } from './protocol.js';
+import { RingsideError, Tag, type Commit, type Rows } from '../../../data/src/index.js';
+import { stamp, type Scheduler } from '../../../delivery/src/index.js';
+import type { Journal } from './journal.js';
+import type { Passage, Reading, Report } from './protocol.js';
 import type { ViewEntry } from './view-entry.js';
 
 function errorOf({ code, message, stack }: NonNullable<Reading['error']>, view: string): Error {
@@ -18,13 +19,15 @@ export class Results {
   constructor(
     readonly views: readonly ViewEntry[],
     private fresh: readonly ViewEntry[],
+    private readonly journal: Journal,
     private readonly scheduler: Scheduler,
     private readonly onProgress: () => void,
   ) {
     this.rebuilding = fresh.filter(({ started }) => started);
   }
 
-  write({ parts, silent }: Commit<ViewEntry>): void {
+  write({ parts, silent }: Commit<ViewEntry>, passage?: Passage): void {
+    const tag = passage && this.tagAfter(passage);
     const time = this.scheduler.now();
     const { rebuilding } = this;
     this.replace(parts, time);
@@ -32,7 +35,7 @@ export class Results {
       const { topic: view, rows } = parts[n];
       if (!rows || view.lifecycle.state === 'error' || rebuilding.includes(view)) continue;
       if (silent) view.topic.load(rows, time);
-      else view.topic.write(rows, time);
+      else view.topic.write(rows, time, tag);
     }
     for (const view of this.fresh) view.started = true;
     for (const { topic: view } of parts) view.gauges.checkSize();
@@ -57,6 +60,12 @@ export class Results {
   abandon(): void {
     this.done = this.due = Infinity;
     this.onProgress();
+  }
+
+  private tagAfter({ parcel, viewStarted, viewFinished }: Passage): Tag | undefined {
+    const tag = this.journal.tagOf(parcel);
+    if (!tag?.stamps) return tag;
+    return new Tag(tag.text, { ...tag.stamps, viewStarted, viewFinished, viewCommitted: stamp() });
   }
 
   /** Subscribers get the difference, as one commit. An append-only view would only repeat itself, so it gives nothing. */

@@ -1,4 +1,4 @@
-import { Layout, type Part, type Schema } from '../../../data/src/index.js';
+import { Layout, type Schema } from '../../../data/src/index.js';
 import type { Scheduler, Task } from '../../../delivery/src/index.js';
 import {
   DataRingWriter,
@@ -23,7 +23,7 @@ import { lanesRead } from '../../../views/src/index.js';
 import type { Entry } from '../entry.js';
 import { Inlet } from '../inlet.js';
 import type { Journal, Parcel } from './journal.js';
-import { CLOCK, type OpenStation, type Report } from './protocol.js';
+import { CLOCK, TAGGED, type OpenStation, type Passage, type Report } from './protocol.js';
 import type { RingPool } from './ring-pool.js';
 import type { StationPlan, Wiring } from './runtime.js';
 import type { ViewThread } from './view-thread.js';
@@ -160,6 +160,7 @@ export class RingWiring implements Wiring, Task {
     const strategy = (): WaitStrategy => mostEager(views.map(({ waitStrategy }) => waitStrategy));
     const inlet = new Inlet(output, targets, dispatcher, strategy, (commit) => {
       if (commit.postscript === undefined) results.write(commit);
+      else if (commit.parts.length > 0) results.write(commit, JSON.parse(commit.postscript) as Passage);
       else results.report(JSON.parse(commit.postscript) as Report);
     });
     const viewLanes = targets.map(({ layout }) => layout.lanes);
@@ -197,14 +198,15 @@ export class RingWiring implements Wiring, Task {
   private sendNext(): Sending | undefined {
     const parcel = (this.parcel ??= this.journal.take());
     if (!parcel) return undefined;
-    const part: Part<string> = parcel.parts[this.nextPart++];
-    const ends = this.nextPart >= parcel.parts.length;
+    const part = parcel.parts.at(this.nextPart++);
+    const ends = this.nextPart >= parcel.parts.length + (parcel.tag ? 1 : 0);
     if (ends) {
       this.parcel = undefined;
       this.nextPart = 0;
     }
     const mark = (parcel.silent ? SILENT : 0) | (ends ? ENDS_COMMIT : 0);
-    const writer = this.writers.get(part.topic) as LinkWriter;
+    const writer = this.writers.get(part?.topic ?? CLOCK) as LinkWriter;
+    if (!part) return writer.sendPostscript(TAGGED, mark);
     return part.rows
       ? writer.sendRows(part.rows, mark, part.timestamp)
       : writer.sendWatermark(part.watermark, mark);

@@ -1,12 +1,13 @@
 import { COMMIT_END, RingsideError, type Commit, type Part, type Rows } from '../../../data/src/index.js';
+import { monotonicNow } from '../../../threads/src/index.js';
 import type { Dataflow, Input, View } from '../../../views/src/index.js';
-import { CLOCK, type Reading, type Report } from './protocol.js';
+import { CLOCK, TAGGED, type Passage, type Reading, type Report } from './protocol.js';
 
 export interface StationOutlet {
   /** Whether the topic of the view with this index has room for more changes. */
   hasRoom(view: number): boolean;
   /** Makes whole commits visible, together. The rows are borrowed. */
-  write(commit: Commit<number>): void;
+  write(commit: Commit<number>, passage: Passage | undefined): void;
   report(report: Report): void;
 }
 
@@ -38,6 +39,8 @@ export class Stepper {
   private next = 0;
   private done = 0;
   private reportedDone = 0;
+  /** When it began on the parcel in hand, if that has a tag. */
+  private startedAt: number | undefined = undefined;
   private readonly readings: (Reading | undefined)[] = [];
 
   constructor(
@@ -71,7 +74,7 @@ export class Stepper {
   run(isOverdue?: () => boolean): void {
     while (!this.idle && !this.blocked) {
       const rest = this.take(this.waiting[this.next] as Commit<string>);
-      this.waiting[this.next] = rest;
+      this.waiting[this.next] = rest && this.startedAt !== undefined ? { ...rest, postscript: TAGGED } : rest;
       if (!rest) {
         this.done++;
         if (++this.next === 1024) {
@@ -105,6 +108,7 @@ export class Stepper {
   /** Gives what is left of the parcel, if anything is. */
   private take(parcel: Commit<string>): Commit<string> | undefined {
     const { parts, silent = false } = parcel;
+    this.startedAt = parcel.postscript === undefined ? undefined : monotonicNow() / 1e6;
     for (const part of parts) {
       const time = part.rows ? part.timestamp : part.topic === CLOCK ? part.watermark : undefined;
       if (time !== undefined && time > this.now) this.now = time;
@@ -159,6 +163,10 @@ export class Stepper {
       const rows = view.take();
       if (rows) parts.push({ topic, rows });
     });
-    if (parts.length > 0) this.outlet.write({ parts, silent });
+    if (parts.length === 0) return;
+    const { done: parcel, startedAt: viewStarted } = this;
+    const passage =
+      viewStarted === undefined ? undefined : { parcel, viewStarted, viewFinished: monotonicNow() / 1e6 };
+    this.outlet.write({ parts, silent }, passage);
   }
 }

@@ -3,6 +3,7 @@ import {
   parseOptions,
   RingsideError,
   Schema,
+  Tag,
   topicName,
   type TopicRef,
 } from '../../../data/src/index.js';
@@ -76,9 +77,12 @@ export class Inputs {
       [target],
       this.dispatcher,
       () => settings.waitStrategy,
-      ({ parts }) => {
+      ({ parts, postscript }) => {
+        const sent =
+          postscript === undefined ? undefined : (JSON.parse(postscript) as Pick<Tag, 'text' | 'stamps'>);
+        const tag = sent && new Tag(sent.text, sent.stamps);
         for (const part of parts) {
-          if (part.rows) topic.mirror(part.rows, part.timestamp ?? 0);
+          if (part.rows) topic.mirror(part.rows, part.timestamp ?? 0, tag);
           else topic.advanceWatermark(part.watermark);
         }
       },

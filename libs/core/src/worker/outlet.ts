@@ -1,4 +1,12 @@
-import { ownRows, Schema, Stager, type Commit, type RowEncoder } from '../../../data/src/index.js';
+import {
+  ownRows,
+  Schema,
+  Stager,
+  type Commit,
+  type Note,
+  type RowEncoder,
+  type Rows,
+} from '../../../data/src/index.js';
 import type { DeliverySettings } from '../../../delivery/src/index.js';
 import { DataRingWriter, Doorbell, NotificationWriter, Slot } from '../../../ring/src/index.js';
 import { ENDS_COMMIT, LinkWriter, SILENT, type Sending } from '../../../threads/src/index.js';
@@ -24,6 +32,13 @@ export class LinkDestination implements Destination {
     const { slot } = this;
     const clear = slot.flags === 0 && this.outlet.idle && slot.hasCredit();
     return (clear && this.writer.tryRow(row, this.encode)) || this.tryStaged(row);
+  }
+
+  /** `true` says that the row will outlive this thread, so all of the commit goes through the ring now. */
+  tryNoted(rows: Rows, note: Note): boolean {
+    if (!this.writer.hasRoomFor(1)) return false;
+    this.outlet.sendBlocking(this.outlet.send({ parts: [{ topic: this, rows }], note }, 0));
+    return true;
   }
 
   hasRoom(): boolean {
@@ -171,7 +186,7 @@ export class Outlet implements Sequencer<LinkDestination> {
     this.listening = false;
   }
 
-  private *send({ parts, note }: Commit<LinkDestination>, mark: number): Sending {
+  *send({ parts, note }: Commit<LinkDestination>, mark: number): Sending {
     for (const [index, part] of parts.entries()) {
       const ends = index === parts.length - 1 && note === undefined ? ENDS_COMMIT : 0;
       const { writer } = part.topic;

@@ -9,7 +9,7 @@ import {
   SILENT,
   type Sending,
 } from '../../../threads/src/index.js';
-import type { OpenStation, Report, ToViewWorker, ViewWorkerSetup } from '../views/protocol.js';
+import type { OpenStation, Passage, Report, ToViewWorker, ViewWorkerSetup } from '../views/protocol.js';
 import type { StationOutlet, Stepper } from '../views/stepper.js';
 import { ViewHost } from '../views/view-host.js';
 
@@ -46,11 +46,12 @@ class Station implements StationOutlet {
     return this.writers[view].receivers[0].slot.hasCredit();
   }
 
-  write({ parts, silent }: Commit<number>): void {
+  write({ parts, silent }: Commit<number>, passage: Passage | undefined): void {
     parts.forEach(({ topic, rows }, n) => {
-      const mark = (silent ? SILENT : 0) | (n === parts.length - 1 ? ENDS_COMMIT : 0);
+      const mark = (silent ? SILENT : 0) | (n === parts.length - 1 && !passage ? ENDS_COMMIT : 0);
       this.send(this.writers[topic].sendRows(rows as Rows, mark));
     });
+    if (passage) this.send(this.writers[0].sendPostscript(JSON.stringify(passage), ENDS_COMMIT));
   }
 
   report(report: Report): void {
@@ -76,8 +77,9 @@ class Station implements StationOutlet {
     this.waitsForCredit = false;
   }
 
-  private readonly own = ({ parts, silent }: Commit<string>): Commit<string> => ({
+  private readonly own = ({ parts, silent, postscript }: Commit<string>): Commit<string> => ({
     silent,
+    postscript,
     parts: parts.map((part) =>
       part.rows ? { ...part, rows: ownRows(this.layouts.get(part.topic) as Layout, part.rows) } : part,
     ),

@@ -1,4 +1,4 @@
-import { RingsideError, type Commit, type Stager } from '../../../data/src/index.js';
+import { RingsideError, type Commit, type Note, type Rows, type Stager } from '../../../data/src/index.js';
 import type { DeliverySettings, Stall } from '../../../delivery/src/index.js';
 
 /** A source as one thread's writers see it: the log itself on the app's thread, a link on any other. */
@@ -7,6 +7,8 @@ export interface Destination {
   readonly settings: DeliverySettings;
   /** Checks one row and commits it, or answers `false` if there is no room. */
   tryRow(row: unknown): boolean;
+  /** Where a commit may not be made within the call: makes one that has room, or answers `false`. */
+  tryNoted?(rows: Rows, note: Note): boolean;
   hasRoom(): boolean;
   /** Whether a write that must not wait can still go in. */
   hasReserve(): boolean;

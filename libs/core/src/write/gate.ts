@@ -58,7 +58,7 @@ export class Gate {
     );
     let settle!: Pick<Write, 'resolve' | 'reject'>;
     const done = new Promise<void>((resolve, reject) => (settle = { resolve, reject }));
-    const bytes = bytesOf(commit) + WRITE_BYTES;
+    const bytes = bytesOf(commit) + WRITE_BYTES + (commit.note?.metadata?.length ?? 0);
     const since = writer.patient ? undefined : performance.now();
     const write = { writer, commit: { ...commit, parts }, gates, bytes, since, done, ...settle };
     for (const gate of gates) gate.enqueue(write);

@@ -1,5 +1,11 @@
-import type { Commit, Part, Stager } from '../../../data/src/index.js';
-import type { DeliverySettings, Scheduler, Stall, Topic } from '../../../delivery/src/index.js';
+import { Tag, type Commit, type Note, type Part, type Stager } from '../../../data/src/index.js';
+import {
+  stamp,
+  type DeliverySettings,
+  type Scheduler,
+  type Stall,
+  type Topic,
+} from '../../../delivery/src/index.js';
 import { stateFull, type Destination, type Sequencer } from './destination.js';
 
 /** A source on the app's thread. Writes go straight to its log: there is no ring where there is no thread between. */
@@ -75,6 +81,11 @@ function withRemovals(
   return [...removals.filter(({ rows }) => rows.end > 0), ...parts];
 }
 
+function tagFor({ metadata, written }: Note): Tag | undefined {
+  if (written !== undefined) return new Tag(metadata, { written, committed: stamp() });
+  return metadata === undefined ? undefined : new Tag(metadata, undefined);
+}
+
 /** Orders commits by their arrival on the app's thread, and numbers their changes there. */
 export class LocalSequencer implements Sequencer<LocalDestination> {
   /** While it makes a commit of several parts, a number that no other has. Else 0. */
@@ -85,19 +96,20 @@ export class LocalSequencer implements Sequencer<LocalDestination> {
 
   commit(commit: Commit<LocalDestination>): undefined {
     const { silent, note } = commit;
+    const tag = note && tagFor(note);
     const parts = note?.replaced ? withRemovals(commit.parts, note.replaced) : commit.parts;
     const time = this.scheduler.now();
     const starts = parts.length > 1 ? new Map<Topic, number>() : undefined;
     if (starts) this.transaction = ++this.transactions;
     for (const part of parts) {
       const { topic } = part.topic;
-      if (!part.rows) topic.advanceWatermark(part.watermark);
+      if (!part.rows) topic.advanceWatermark(part.watermark, tag);
       else if (silent) topic.load(part.rows, time);
       else {
         // Each part was staged as if it were the last of its topic.
         if (!starts?.has(topic)) starts?.set(topic, topic.log.sequence);
         else if (starts.get(topic) !== topic.log.sequence) topic.log.markCommitEnd(false);
-        topic.write(part.rows, time);
+        topic.write(part.rows, time, tag);
       }
     }
     this.transaction = 0;
@@ -106,7 +118,9 @@ export class LocalSequencer implements Sequencer<LocalDestination> {
   /** As `commit`, for the dispatcher: being outside any write, it may deliver rows from where they lie in a ring. */
   commitFromRing(commit: Commit<LocalDestination>): void {
     const [part] = commit.parts;
-    const lent = commit.parts.length === 1 && !commit.silent && part.rows && part.topic.topic.lend(part.rows);
+    const { silent, note } = commit;
+    const isPlain = !silent && note?.metadata === undefined && note?.written === undefined;
+    const lent = commit.parts.length === 1 && isPlain && part.rows && part.topic.topic.lend(part.rows);
     if (!lent) this.commit(commit);
   }
 }

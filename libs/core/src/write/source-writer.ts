@@ -2,19 +2,26 @@ import {
   arrowColumns,
   badWrite,
   flag,
+  metadataText,
   parseOptions,
   preview,
   toTimestamp,
+  type Note,
   type Part,
   type Rows,
   type Stager,
 } from '../../../data/src/index.js';
-import { Pace, type Scheduler } from '../../../delivery/src/index.js';
+import { Pace, stamp, type Scheduler } from '../../../delivery/src/index.js';
 import type { Destination } from './destination.js';
 import type { Gate, Writer } from './gate.js';
 import { Source } from './source.js';
 
-const WRITE_RULES = { wait: flag };
+const TRY_RULES = { metadata: metadataText };
+const WRITE_RULES = { wait: flag, ...TRY_RULES };
+
+function noteOf(metadata: string | undefined, written: number | undefined): Note | undefined {
+  return metadata === undefined && written === undefined ? undefined : { metadata, written };
+}
 
 export function stageWatermark({ schema }: Stager, time: unknown): number {
   const watermark = toTimestamp(time);
@@ -35,6 +42,9 @@ export class SourceWriter extends Source {
   refusal: (() => Error) | undefined = undefined;
   private readonly pace: Pace;
   private readonly made = Promise.resolve();
+  private readonly profileEvery: number;
+  /** How many writes come before the next that is profiled. */
+  private unprofiled = 0;
 
   constructor(
     readonly gate: Gate,
@@ -46,30 +56,31 @@ export class SourceWriter extends Source {
     this.writer = { patient, waiting: 0 };
     this.destination = gate.destination;
     this.pace = new Pace(scheduler);
+    this.profileEvery = gate.destination.settings.profile;
   }
 
-  tryPush(row: unknown): boolean {
-    const { gate, destination } = this;
-    if (this.refusal) throw this.refusal();
-    if (gate.waiting > 0) gate.admit();
-    if (gate.waiting === 0) return destination.tryRow(row);
-    destination.stager.row(row);
-    return false;
+  tryPush(row: unknown, options?: unknown): boolean {
+    return options === undefined && this.profileEvery === 0
+      ? this.tryPlain(row)
+      : this.tryTagged(row, options);
   }
 
   push(rows: unknown, options?: unknown): Promise<void> {
     try {
       if (this.refusal) throw this.refusal();
-      const single = options === undefined && this.gate.waiting === 0 && !Array.isArray(rows);
+      const written = this.sample();
+      const single =
+        options === undefined && written === undefined && this.gate.waiting === 0 && !Array.isArray(rows);
       if (single && this.destination.tryRow(rows)) return this.paced(1);
-      return this.submitRows(this.destination.stager.rows(rows), true, options);
+      return this.submitRows(this.destination.stager.rows(rows), true, options, written);
     } catch (error) {
       return Promise.reject(error as Error);
     }
   }
 
   async pushColumns(columns: unknown, options?: unknown): Promise<void> {
-    await this.submitRows(this.destination.stager.columns(columns), true, options);
+    const written = this.sample();
+    await this.submitRows(this.destination.stager.columns(columns), true, options, written);
   }
 
   async pushArrow(data: unknown, options?: unknown): Promise<void> {
@@ -77,12 +88,25 @@ export class SourceWriter extends Source {
   }
 
   async delete(keys: unknown, options?: unknown): Promise<void> {
-    await this.submitRows(this.destination.stager.keys(keys), false, options);
+    const written = this.sample();
+    await this.submitRows(this.destination.stager.keys(keys), false, options, written);
   }
 
   async advanceWatermark(time: unknown, options?: unknown): Promise<void> {
     const topic = this.destination;
-    await this.submit({ topic, watermark: stageWatermark(topic.stager, time) }, false, options);
+    await this.submit(
+      { topic, watermark: stageWatermark(topic.stager, time) },
+      false,
+      options,
+      this.sample(),
+    );
+  }
+
+  /** Counts a write, and gives the time if it is one to profile. */
+  sample(): number | undefined {
+    if (this.profileEvery === 0 || this.unprofiled-- > 0) return undefined;
+    this.unprofiled = this.profileEvery - 1;
+    return stamp();
   }
 
   /** Refuses the source's waiting writes, and this writer's later ones. */
@@ -99,18 +123,56 @@ export class SourceWriter extends Source {
       : this.made;
   }
 
-  private submitRows(rows: Rows, adds: boolean, options: unknown): Promise<void> {
-    return this.submit(rows.end > rows.start ? { topic: this.destination, rows } : undefined, adds, options);
+  private tryPlain(row: unknown): boolean {
+    const { gate, destination } = this;
+    if (this.refusal) throw this.refusal();
+    if (gate.waiting > 0) gate.admit();
+    if (gate.waiting === 0) return destination.tryRow(row);
+    destination.stager.row(row);
+    return false;
   }
 
-  private submit(part: Part<Destination> | undefined, adds: boolean, options: unknown): Promise<void> {
+  private tryTagged(row: unknown, options: unknown): boolean {
+    const { unprofiled } = this;
+    const { metadata } = parseOptions(`Source "${this.name}"`, options, TRY_RULES);
+    const note = noteOf(metadata, this.sample());
+    const isMade = note ? this.tryNoted(row, note) : this.tryPlain(row);
+    if (!isMade) this.unprofiled = unprofiled;
+    return isMade;
+  }
+
+  private tryNoted(row: unknown, note: Note): boolean {
+    const { gate, destination } = this;
+    if (this.refusal) throw this.refusal();
+    if (gate.waiting > 0) gate.admit();
+    const rows = destination.stager.row(row);
+    const hasRoom = gate.waiting === 0 && destination.hasRoom();
+    destination.assertOpen(true);
+    if (!hasRoom) return false;
+    if (destination.tryNoted) return destination.tryNoted(rows, note);
+    void gate.submitNow({ parts: [{ topic: destination, rows }], note });
+    return true;
+  }
+
+  private submitRows(rows: Rows, adds: boolean, options: unknown, written?: number): Promise<void> {
+    const part = rows.end > rows.start ? { topic: this.destination, rows } : undefined;
+    return this.submit(part, adds, options, written);
+  }
+
+  private submit(
+    part: Part<Destination> | undefined,
+    adds: boolean,
+    options: unknown,
+    written?: number,
+  ): Promise<void> {
     const { gate } = this;
-    const wait =
-      options === undefined || (parseOptions(`Source "${this.name}"`, options, WRITE_RULES).wait ?? true);
+    const given =
+      options === undefined ? undefined : parseOptions(`Source "${this.name}"`, options, WRITE_RULES);
+    const wait = given?.wait ?? true;
     if (this.refusal) throw this.refusal();
     this.destination.assertOpen(adds);
     if (!part) return this.paced(1);
-    const commit = { parts: [part] };
+    const commit = { parts: [part], note: noteOf(given?.metadata, written) };
     return (
       (wait ? gate.submit(commit, [gate], this.writer) : gate.submitNow(commit)) ??
       this.paced(part.rows?.end ?? 1)

@@ -7,6 +7,8 @@ export interface WriteOptions {
    * write goes ahead of those that wait, into a reserve as large as `capacity`, and rejects when that is full too.
    */
   readonly wait?: boolean;
+  /** Reaches handlers as `change.metadata`, through views and sinks too. Up to 4,096 characters as JSON. */
+  readonly metadata?: object;
 }
 
 /**
@@ -21,7 +23,7 @@ export abstract class Source<T extends SourceRef = string> {
   abstract push(rows: InputOf<T> | readonly InputOf<T>[], options?: WriteOptions): Promise<void>;
 
   /** Answers at once: `false` means full, and nothing was written. A bad row throws. */
-  abstract tryPush(row: InputOf<T>): boolean;
+  abstract tryPush(row: InputOf<T>, options?: Pick<WriteOptions, 'metadata'>): boolean;
 
   abstract pushColumns(columns: ColumnsOf<T>, options?: WriteOptions): Promise<void>;
 

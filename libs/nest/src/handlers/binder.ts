@@ -129,7 +129,10 @@ export class Binder {
     const invoke = args ? directInvoker(method, args) : pipelineInvoker(method, config);
     const { topic } = subscriber;
     const newContext = (item?: Item): RingsideContext =>
-      new RingsideContext([item && 'topic' in item ? item.topic : topic, subscriber]);
+      new RingsideContext(
+        [item && 'topic' in item ? item.topic : topic, subscriber],
+        item && 'row' in item ? item.metadata : undefined,
+      );
     // Each call that can see its context gets its own, since enhancers keep their state on it.
     const unseen = args && !args.includes('context') ? newContext() : undefined;
     return (item) => {
