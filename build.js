@@ -1,8 +1,9 @@
-// Installs what is missing, then builds what is out of date: node build.js [package] [demo] [bench]
+// Installs what is missing, then builds what is out of date: node build.js [package] [server] [demo] [bench]
 // It runs on a fresh clone, so it imports nothing but Node until it has installed.
 // It prints to stderr, which keeps `--json` output clean.
 import { execFileSync, execSync } from 'node:child_process';
 import {
+  chmodSync,
   cpSync,
   existsSync,
   mkdirSync,
@@ -16,6 +17,7 @@ import { join } from 'node:path';
 
 const TARGETS = {
   package: { projects: ['esm', 'cjs'], sources: ['libs'] },
+  server: { projects: ['server'], sources: ['libs', 'apps/server'] },
   demo: { projects: ['demo'], sources: ['libs', 'apps/demo'] },
   bench: { projects: ['bench'], sources: ['libs', 'bench'] },
 };
@@ -61,6 +63,7 @@ async function build(project, sources) {
   mkdirSync(output, { recursive: true });
   execFileSync(process.execPath, ['node_modules/@nestjs/cli/bin/nest.js', 'build', project], { stdio });
   if (project === 'cjs') writeFileSync(join(output, 'package.json'), '{ "type": "commonjs" }\n');
+  if (project === 'server') chmodSync(join(output, 'main.js'), 0o755);
   if (project === 'demo') await bundlePage(join(output, 'public'));
   writeFileSync(stamp, '');
 }

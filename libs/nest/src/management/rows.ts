@@ -8,7 +8,7 @@ const MAX_PAGE_LENGTH = 8 * 2 ** 20;
 
 /** From the cell rather than a decoded row, in which the numbers of a `json` value would have been rounded. */
 function valueOf({ type, lane, nullLane }: Column, chunk: Chunk, at: number): string {
-  const cell = chunk[lane][at] as number | bigint | string | Uint8Array | null;
+  const cell = chunk[lane][at];
   if (cell === null || (nullLane > 0 && chunk[nullLane][at] !== 0)) return 'null';
   if (type.name === 'json') return cell as string;
   if (type.name === 'boolean') return String(cell !== 0);
