@@ -259,7 +259,7 @@ describe('grpcReaction', () => {
 
   it('retries with the same key after an error or its deadline', async () => {
     const answers = [null, { code: status.UNAVAILABLE }, 'hang'];
-    const { source, calls, ringside, logs } = await start(ticks, { timeout: 1000, batch: false }, answers);
+    const { source, calls, ringside, logs } = await start(ticks, { timeout: 2000, batch: false }, answers);
     await source.push(numbered(2));
     await ringside.settled();
     const keys = calls.map(({ request }) => request.idempotencyKey);

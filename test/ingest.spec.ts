@@ -132,7 +132,10 @@ describe.each([
     await post('items?op=delete', ipc([2], 'file'), 'application/vnd.apache.arrow.file');
     const bad = await post('items', Buffer.concat([ipc([7, 8]), ipc([9.5])]), ARROW);
     expect(bad).toMatchObject({ status: 400, row: 2, column: 'id' });
-    for (const body of ['', 'not arrow at all', ipc(range(100)).subarray(0, -50)])
+    // The count of its field nodes, which stands before the first node's length, becomes a billion.
+    const endless = Buffer.from(ipc(range(77)));
+    endless[endless.indexOf(Buffer.of(1, 0, 0, 0, 77, 0, 0, 0)) + 3] = 0x40;
+    for (const body of ['', 'not arrow at all', endless, ipc(range(100)).subarray(0, -50)])
       expect(await post('items', body, ARROW)).toMatchObject({ status: 400, code: 'INVALID_BODY' });
     expect(brief(await seen())).toEqual(['insert 1', 'insert 2', 'insert 3', 'delete 2']);
   });

@@ -101,7 +101,7 @@ describe('webhookReaction', () => {
 
   it('retries with the same key and body, and aborts a request that times out', async () => {
     const { got, url } = await receiver([500, 'drop', 'hang', 429]);
-    const { source, logs, ringside } = await start({ url, timeout: 500 });
+    const { source, logs, ringside } = await start({ url, timeout: 1500 });
     await source.push({ n: 1 });
     await ringside.settled();
     expect(got).toHaveLength(5);

@@ -1,3 +1,4 @@
+import { runInNewContext } from 'node:vm';
 import { RecordBatchReader, type RecordBatch } from 'apache-arrow';
 import { parseExactJson, toError, type Offer, type WireChange } from '../../../core/src/index.js';
 import { refusal } from './refusal.js';
@@ -13,6 +14,9 @@ const FORMATS = new Map<string, Format>([
   ['application/vnd.apache.arrow.stream', 'arrow'],
   ['application/vnd.apache.arrow.file', 'arrow'],
 ]);
+
+/** Milliseconds for reading Arrow's headers, and as many again for each 8 MiB of a body. */
+const HEADER_TIME = 1000;
 
 function formatOf(contentType = ''): Format {
   const [type, ...parameters] = contentType.split(';').map((part) => part.trim().toLowerCase());
@@ -74,21 +78,33 @@ function changeOf(item: unknown, row: number): WireChange {
   throw refusal(400, 'INVALID_BODY', `Row ${row}: a change is {"push": row} or {"delete": key}.`, { row });
 }
 
+function readBatches(body: Buffer): RecordBatch[] {
+  // A copy is aligned, and of this realm: Arrow reads nothing from an array of another.
+  const bytes = new Uint8Array(body);
+  const first = RecordBatchReader.from(bytes).open();
+  if (!first.schema) throw new Error('it has no schema');
+  const batches: RecordBatch[] = [];
+  // Streams may follow one another, and a single reader would stop at the end of the first.
+  for (const reader of first.isFile() ? [first] : RecordBatchReader.readAll(bytes))
+    for (const batch of reader) batches.push(batch);
+  if (batches.reduce((rows, { numRows }) => rows + numRows, 0) > body.length * 8)
+    throw new Error('it claims more rows than it has bits');
+  return batches;
+}
+
+/**
+ * Arrow trusts the counts in its headers, so one damaged byte can keep it looping for minutes. Sound headers take
+ * milliseconds, and a script's time-out is the one way to cut a synchronous call short.
+ */
 function batchesOf(body: Buffer): RecordBatch[] {
+  const timeout = Math.ceil(HEADER_TIME * (1 + body.length / 2 ** 23));
   try {
-    // A copy is aligned, and of this realm: Arrow reads nothing from an array of another.
-    const bytes = new Uint8Array(body);
-    const first = RecordBatchReader.from(bytes).open();
-    if (!first.schema) throw new Error('it has no schema');
-    const batches: RecordBatch[] = [];
-    // Streams may follow one another, and a single reader would stop at the end of the first.
-    for (const reader of first.isFile() ? [first] : RecordBatchReader.readAll(bytes))
-      for (const batch of reader) batches.push(batch);
-    if (batches.reduce((rows, { numRows }) => rows + numRows, 0) > body.length * 8)
-      throw new Error('it claims more rows than it has bits');
-    return batches;
+    return runInNewContext('read()', { read: () => readBatches(body) }, { timeout }) as RecordBatch[];
   } catch (error) {
-    const reason = toError(error).message.replace(/\.$/, '');
+    const isEndless = (error as { code?: unknown }).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
+    const reason = isEndless
+      ? `its headers had not ended after ${timeout} ms`
+      : toError(error).message.replace(/\.$/, '');
     throw refusal(400, 'INVALID_BODY', `The body cannot be read as Arrow IPC: ${reason}.`);
   }
 }
