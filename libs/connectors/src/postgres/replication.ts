@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Socket } from 'node:net';
 import type { Settings } from './options.js';
+import { ReadPacer } from './read-pacer.js';
 import { failure, quote, type Session } from './session.js';
 
 const [COPY_DATA, ERROR, COPY_DONE, COMPLETE, WAL_DATA, KEEPALIVE] = Array.from('dEcCwk', (each) =>
@@ -65,6 +66,7 @@ export class ReplicationStream {
   inTransaction = false;
   private readonly socket: Socket;
   private readonly timer: NodeJS.Timeout;
+  private readonly pacer = new ReadPacer();
   private readonly waiting: Buffer[] = [];
   private waitingBytes = 0;
   /** How long the frame at `end` is, as far as is known. */
@@ -106,6 +108,7 @@ export class ReplicationStream {
       const type = bytes[at];
       if (type === COPY_DATA && bytes[at + HEADER] === WAL_DATA) {
         this.start = at + HEADER + WAL_HEADER;
+        this.pacer.messages++;
         return true;
       }
       if (type === COPY_DATA && bytes[at + HEADER] === KEEPALIVE)
@@ -122,6 +125,7 @@ export class ReplicationStream {
     while (rest.length + this.waitingBytes < this.needed) {
       if (this.error) throw this.lost(this.error);
       this.socket.resume();
+      this.pacer.beforeWaiting();
       await new Promise<void>((resolve) => (this.wake = resolve));
     }
     const parts = [rest];

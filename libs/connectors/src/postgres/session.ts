@@ -7,11 +7,11 @@ import { parseUrl, type Settings } from './options.js';
 /** A value as Postgres prints it. */
 export type Text = string | null;
 
-/** They fix how values are printed, and keep a role's time-outs from ending a long copy. */
+/** They fix how values are printed, keep a role's time-outs from ending a long copy, and spare catalog queries the JIT. */
 const PARAMETERS = `('TimeZone', 'UTC'), ('DateStyle', 'ISO, YMD'), ('IntervalStyle', 'postgres'),
   ('bytea_output', 'hex'), ('extra_float_digits', '3'), ('client_encoding', 'UTF8'),
   ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'),
-  ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0')`;
+  ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'), ('jit', 'off')`;
 
 const AS_TEXT = { getTypeParser: () => (text: string) => text } as ClientConfig['types'];
 /** Network errors, and the SQLSTATE classes of lost connections, exhausted resources and shutdowns. */
@@ -52,6 +52,8 @@ export function failure(settings: Settings, doing: string, thrown: unknown): Rin
 /** One connection, whose values come as text and whose errors are ours. */
 export class Session {
   private readonly client: Client;
+  /** `pg` is to be given one query at a time. */
+  private idle: Promise<unknown> = Promise.resolve();
   private lost: Error | undefined = undefined;
 
   /** Aborting `signal` cuts the connection, whatever it is doing. */
@@ -101,8 +103,10 @@ export class Session {
   }
 
   async query(text: string, values?: unknown[]): Promise<Text[][]> {
+    const result = this.idle.then(() => this.client.query<Text[]>({ text, values, rowMode: 'array' }));
+    this.idle = result.catch(() => undefined);
     try {
-      return (await this.client.query<Text[]>({ text, values, rowMode: 'array' })).rows;
+      return (await result).rows;
     } catch (error) {
       throw failure(this.settings, 'got an error from Postgres', this.lost ?? error);
     }
