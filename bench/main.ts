@@ -19,6 +19,7 @@ const NAMES = [
   'aggregate',
   'views',
   'sockets',
+  'postgres',
 ];
 
 const { values: flags, positionals } = parseArgs({
