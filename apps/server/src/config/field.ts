@@ -1,6 +1,7 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { RingsideError } from 'nestjs-ringside/core';
 import type { ConfigFile, Path, Spot } from './file.js';
+import { typed } from './variables.js';
 
 export type Values = Record<string, unknown>;
 
@@ -109,10 +110,22 @@ export class Field {
     const steps = [...sections.slice(0, 1), ...(named.length > 0 ? named : [String(details.option)])];
     const field = steps.reduce<Field>((parent, step) => parent.descend(step), this);
     const unknown = /unknown option "([^"]*)"\. (.*)/.exec(reason);
-    if (!unknown) return field.fail(reason[0].toUpperCase() + reason.slice(1));
+    if (!unknown) return field.fail(reason[0].toUpperCase() + reason.slice(1) + field.quotingAdvice(reason));
     const near = field.path.length === this.path.length + 1 && nearest(unknown[1], own);
     const hint = near && !unknown[2].startsWith('Did') ? `Did you mean "${near}"?` : unknown[2];
     return field.fail(`Unknown key "${unknown[1]}". ${hint}`, 'key');
+  }
+
+  private quotingAdvice(reason: string): string {
+    const { value } = this;
+    if (
+      typeof value === 'string' &&
+      typed(value) !== value &&
+      /number|true or false|milliseconds/.test(reason)
+    )
+      return ' In quotes it is text.';
+    const isPlain = typeof value === 'number' || typeof value === 'boolean';
+    return isPlain && /must be (some )?text/.test(reason) ? ' Put it in quotes.' : '';
   }
 
   /** The key of that name here or, failing that, the nearest further in. A dotted name is a path. */

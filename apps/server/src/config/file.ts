@@ -130,6 +130,9 @@ export class ConfigFile {
         at - 1,
         'Within { } or [ ], a variable needs quotes. Or give each key a line of its own.',
       );
+    const space = /(?<=^[ -]*|:)\u00a0/m.exec(this.text);
+    if (space) return this.errorAt(space.index, 'This is a no-break space. YAML needs an ordinary one.');
+    if (this.text.startsWith('```', at)) return this.errorAt(at, 'Remove this Markdown fence.');
     return this.errorAt(at, SYNTAX[code] ?? `${message.replace(/: \S.*/s, '')}.`);
   }
 
