@@ -1,13 +1,13 @@
 import { expect, it } from '@jest/globals';
 import { DataPointType, MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { defineSource, RingsideMetricsExporter, SourceManager } from 'nestjs-ringside';
-import { RingsideStreams } from 'nestjs-ringside/gateway';
+import { RemoteSubscriptions } from 'nestjs-ringside/gateway';
 import { boot, numbered, range } from './app.js';
 
 const ticks = defineSource('ticks', { columns: { n: 'int' }, key: ['n'] });
 
 async function make(options = {}) {
-  const providers = [RingsideMetricsExporter, RingsideStreams];
+  const providers = [RingsideMetricsExporter, RemoteSubscriptions];
   const made = await boot({ sources: [ticks], workers: 0, ...options }, { providers });
   const exporter = made.app.get(RingsideMetricsExporter);
   const scrape = () => {
@@ -92,7 +92,7 @@ it('stops reporting to a meter when told to, and when the app closes', async () 
 it('has no more series with 10,000 remote subscribers than with none', async () => {
   const { app, subs, scrape } = await make();
   const before = Object.keys(scrape());
-  const streams = range(10_000).map(() => app.get(RingsideStreams).subscribe(ticks, {}));
+  const streams = range(10_000).map(() => app.get(RemoteSubscriptions).subscribe(ticks, {}));
   for (const n of range(100)) subs.onChange(ticks, () => {}, { name: `user ${n}` });
   const after = scrape();
   expect([Object.keys(after), after['ringside_topic_subscribers{topic="ticks"}']]).toEqual([before, 10_100]);
