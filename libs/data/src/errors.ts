@@ -89,8 +89,12 @@ export function preview(value: unknown): string {
 /** Whatever was thrown, as an Error. */
 export function toError(thrown: unknown): Error {
   if (thrown instanceof Error || tagOf(thrown) === 'Error') return thrown as Error;
-  const message = (thrown as { message?: unknown } | null | undefined)?.message;
-  if (typeof message === 'string') return new Error(message, { cause: thrown });
+  const { message, name } = (thrown ?? {}) as { message?: unknown; name?: unknown };
+  if (typeof message === 'string') {
+    const error = new Error(message, { cause: thrown });
+    // A signal's reason is known by its name, and under Jest it is no Error of this realm.
+    return tagOf(thrown) === 'DOMException' ? Object.assign(error, { name }) : error;
+  }
   return new Error(typeof thrown === 'string' ? thrown : `${preview(thrown)} was thrown`, { cause: thrown });
 }
 

@@ -122,9 +122,7 @@ export abstract class Runner {
 
   protected fail(thrown: unknown): void {
     const error = toError(thrown);
-    // A signal's reason is a DOMException, which is no Error of this realm under Jest.
-    const isAbort = (thrown as Partial<Error> | undefined)?.name === 'AbortError';
-    if (this.lifecycle.state === 'stopping' && isAbort) return this.end();
+    if (this.lifecycle.state === 'stopping' && error.name === 'AbortError') return this.end();
     const spoilt = this.unloaded.find(({ isPartlyLoaded }) => isPartlyLoaded);
     this.endBootstrap(error);
     this.lifecycle.fail(spoilt ? partlyLoaded(spoilt, error) : error);
