@@ -402,6 +402,78 @@ describe('a reaction', () => {
     ]);
   });
 
+  const failingOnce = (topics, options = {}) => {
+    let hasFailed = false;
+    const reaction = recorder(topics, {
+      restart: false,
+      options: { onFailure: 'stop', ...options },
+      handle({ row }) {
+        if (row.n !== 0 || hasFailed) return void reaction.calls.push(row.n);
+        hasFailed = true;
+        throw new Error('down');
+      },
+    });
+    return reaction;
+  };
+
+  it('counts what one topic has let go of since it failed, and repeats nothing of another', async () => {
+    const errors = [];
+    const reaction = failingOnce([items, numbers], { onError: (error) => errors.push(error) });
+    const { reactions, push, ringside } = await started({
+      sources: [items, numbers],
+      reactions: [reaction],
+      capacity: 4,
+    });
+    await push(items, item(100));
+    await push(numbers, { n: 0 });
+    await until(() => reactions.get('recorder').state === 'error');
+    for (const row of numbered(9, 1)) await push(numbers, row);
+    await reactions.start('recorder');
+    await until(() => reaction.calls.includes(9));
+    await ringside.settled();
+    expect(reaction.calls.filter(Number.isInteger)).toEqual([100, 6, 7, 8, 9]);
+    expect(errors.at(-1)).toMatchObject({ code: 'LAGGED', details: { topic: 'numbers', missed: 6 } });
+  });
+
+  it('hears nothing of a bootstrap after a restart either', async () => {
+    const { open, opened } = latch();
+    const reaction = failingOnce([items, numbers]);
+    const { sources, reactions, push, ringside } = await started({
+      sources: [items, numbers],
+      bootstrap: [{ sources: [items], run: ({ load }) => opened.then(() => load(items, [item(100)])) }],
+      reactions: [reaction],
+    });
+    await push(numbers, { n: 0 });
+    await until(() => reactions.get('recorder').state === 'error');
+    await reactions.start('recorder');
+    open();
+    await sources.ready(items);
+    await push(items, item(1));
+    await ringside.settled();
+    expect(reaction.calls.filter(Number.isInteger)).toEqual([0, 1]);
+  });
+
+  it('is not started again while the stop() that follows its failure is under way', async () => {
+    const reaction = failingOnce(numbers);
+    reaction.stop = async () => void reaction.calls.push(await sleep(30, 'stop'));
+    const { open, opened } = latch();
+    const watched = { ...reaction, stop: () => (open(), reaction.stop()) };
+    const { reactions, push } = await started({ sources: [numbers], reactions: [watched] });
+    await push(numbers, { n: 0 });
+    await opened;
+    await Promise.all([reactions.stop('recorder'), reactions.start('recorder')]);
+    await until(() => reaction.calls.includes(0));
+    expect(reaction.calls).toEqual(['start', 'stop', 'start', 0]);
+  });
+
+  it('restarts after a failure even if its stop() never returns', async () => {
+    const reaction = { ...failingOnce(numbers), restart: SOON, stop: () => new Promise(() => undefined) };
+    const { push } = await started({ sources: [numbers], reactions: [reaction], shutdownTimeout: 200 });
+    await push(numbers, { n: 0 });
+    await until(() => reaction.calls.includes(0));
+    expect(reaction.calls).toEqual(['start', 'start', 0]);
+  });
+
   it('has not failed if it is stopped in its start', async () => {
     const start = ({ signal }) => sleep(60_000, undefined, { signal });
     const { reactions, logs, history, ringside } = await started({

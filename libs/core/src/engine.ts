@@ -82,7 +82,8 @@ export class Engine {
       { ...shared, dispatcher, dispatcherSettings: root.dispatcher },
       harness,
     ));
-    const assembler = (this.assembler = new Assembler(root, feeders, { ...shared, subscriptions }));
+    const grace = root.shutdownTimeout / 2;
+    const assembler = (this.assembler = new Assembler(root, feeders, { ...shared, subscriptions, grace }));
     const userOf = (topic: string): string | undefined =>
       feeders.userOf(topic) ?? assembler.reactionTo(topic);
     const builder = new Builder({ ...shared, root, deployer, feeders, userOf });
@@ -92,7 +93,7 @@ export class Engine {
       deployer,
       assembler,
       feeders,
-      grace: root.shutdownTimeout / 2,
+      grace,
     });
     this.lifecycle.onMove = () => catalog.sources.forEach((source) => source.appMoved());
     this.declarations = new Declarations(catalog, builder);

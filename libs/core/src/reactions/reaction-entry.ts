@@ -1,4 +1,4 @@
-import { parsePositions, RingsideError, toError } from '../../../data/src/index.js';
+import { RingsideError, toError, type ParsedPosition } from '../../../data/src/index.js';
 import type { Item, Logger, Plan, Registry, Subscriber } from '../../../delivery/src/index.js';
 import type { Catalog } from '../catalog.js';
 import type { ComponentEvents } from '../components/events.js';
@@ -15,6 +15,8 @@ export interface ReactionServices {
   readonly subscriptions: Subscriptions;
   readonly events: ComponentEvents;
   readonly logger: Logger;
+  /** How long a component may take to stop. */
+  readonly grace: number;
 }
 
 /** A reaction, and the one subscription that it owns. */
@@ -32,14 +34,15 @@ export class ReactionEntry {
     policy: RestartPolicy,
     private readonly services: ReactionServices,
   ) {
-    const { catalog, registry, logger, events } = services;
+    const { catalog, registry, logger, events, grace } = services;
     const owner = (this.owner = `Reaction "${name}"`);
     const option = ['name', 'signal'].find((each) => Object.hasOwn(reaction.options ?? {}, each));
     if (option)
       throw new RingsideError('INVALID_OPTION', `${owner}: its options cannot have "${option}".`, { option });
-    this.subscriber = this.subscribe(this.plan());
+    this.subscriber = this.subscribe(this.plan(reaction.options));
     this.inputs = [reaction.topics].flat().map((topic) => catalog.find(topic, owner));
-    const create = (): ReactionRun => new ReactionRun(owner, reaction, () => this.subscription(), logger);
+    const create = (): ReactionRun =>
+      new ReactionRun(owner, reaction, () => this.subscription(), logger, grace / 2);
     const supervisor = new Supervisor(owner, '', policy, create, { logger, clock: registry.scheduler.clock });
     supervisor.onChange = () => events.report(this, supervisor);
     this.supervisor = supervisor;
@@ -51,10 +54,18 @@ export class ReactionEntry {
     await this.supervisor.stop(grace, keepError);
   }
 
-  private plan(from?: unknown): Plan {
-    const { reaction, owner } = this;
-    const options = from ? { ...reaction.options, from } : reaction.options;
-    return this.services.subscriptions.planFor(owner, reaction.topics, options, 'callback');
+  private plan(options: unknown): Plan {
+    return this.services.subscriptions.planFor(this.owner, this.reaction.topics, options, 'callback');
+  }
+
+  private planFrom(position: string): Plan {
+    const options = (this.reaction.options ?? {}) as { from?: string | object; events?: readonly string[] };
+    const { from, events = ['insert', 'update', 'delete'] } = options;
+    const wantsLoads = from === 'snapshot' || (typeof from === 'object' && 'position' in from);
+    // A position alone would bring it the rows of a bootstrap, which it had not asked for.
+    const live =
+      wantsLoads || events.includes('reset') ? options.events : events.filter((type) => type !== 'snapshot');
+    return this.plan({ ...options, events: live, from: { position } });
   }
 
   private subscribe(plan: Plan): Subscriber {
@@ -82,19 +93,28 @@ export class ReactionEntry {
 
   /** One that has been ended goes on from where it stood. */
   private subscription(): Subscriber {
-    const { state, position } = this.subscriber;
-    if (state !== 'cancelled') return this.subscriber;
-    try {
-      return (this.subscriber = this.subscribe(this.plan({ position })));
-    } catch (error) {
-      if (!(error instanceof RingsideError) || error.code !== 'POSITION_EXPIRED') throw error;
-      // Part of a snapshot has no place in the log, and the rest of it would be lost.
-      if (parsePositions(position)?.some(({ sequence }) => sequence === undefined))
-        return (this.subscriber = this.subscribe(this.plan('snapshot')));
-      this.services.logger.error(
-        `${this.owner} has missed changes that the log let go of after ${position}. It goes on from the oldest that are held.`,
-      );
-      return (this.subscriber = this.subscribe(this.plan('earliest')));
+    if (this.subscriber.state !== 'cancelled') return this.subscriber;
+    const plan = this.planFrom(this.subscriber.position);
+    const inputs = [...plan.inputs];
+    const missed = inputs.map(() => 0);
+    // Only a topic whose place is gone starts elsewhere, or the others' changes would come twice.
+    let subscriber: Subscriber | undefined;
+    while (!subscriber) {
+      try {
+        subscriber = this.subscriber = this.subscribe({ ...plan, inputs });
+      } catch (error) {
+        if (!(error instanceof RingsideError) || error.code !== 'POSITION_EXPIRED') throw error;
+        const n = inputs.findIndex(({ topic }) => topic.name === error.details.topic);
+        const { topic, from } = inputs[n];
+        const { sequence } = from as ParsedPosition;
+        // Part of a snapshot has no place in the log, and rows that were loaded are only in the table.
+        const needsSnapshot = sequence === undefined || sequence >= topic.log.earliest;
+        inputs[n] = { ...inputs[n], from: needsSnapshot ? 'snapshot' : 'earliest' };
+        if (!needsSnapshot) missed[n] = topic.log.earliest - sequence;
+      }
     }
+    for (const [n, count] of missed.entries())
+      if (count > 0) subscriber.missed(subscriber.inbox.cursors[n], count);
+    return subscriber;
   }
 }

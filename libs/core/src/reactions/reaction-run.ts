@@ -17,12 +17,16 @@ export class ReactionRun implements Run {
   private starting: Promise<void> = Promise.resolve();
   private stopping: Promise<void> | undefined = undefined;
   private hasStarted = false;
+  /** The call of its `stop`, which a failure and a manager may both be waiting for. */
+  private closing: Promise<void> = Promise.resolve();
 
   constructor(
     private readonly owner: string,
     private readonly reaction: AnyReaction,
     private readonly subscription: () => Subscriber,
     private readonly logger: Logger,
+    /** How long its `stop` may take after a failure. */
+    private readonly patience: number,
   ) {}
 
   start(): void {
@@ -33,7 +37,7 @@ export class ReactionRun implements Run {
   /** Changes wait from now on, and slow no writer. */
   async fail(error: Error): Promise<void> {
     this.pause();
-    await this.close();
+    await atMost(this.patience, this.close());
     this.lifecycle.fail(error);
   }
 
@@ -68,12 +72,17 @@ export class ReactionRun implements Run {
     this.subscriber?.release();
   }
 
-  private async close(): Promise<void> {
+  private close(): Promise<void> {
     const { hasStarted } = this;
     this.hasStarted = false;
     this.controller.abort();
+    if (hasStarted) this.closing = this.callStop();
+    return this.closing;
+  }
+
+  private async callStop(): Promise<void> {
     try {
-      if (hasStarted) await this.reaction.stop?.();
+      await this.reaction.stop?.();
     } catch (thrown) {
       const { message, stack } = toError(thrown);
       this.logger.error(`${this.owner}: its stop() failed: ${message}`, stack);
