@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { connect } from 'node:http2';
 import { createRequire } from 'node:module';
-import { gzipSync } from 'node:zlib';
+import { Gunzip, gzipSync } from 'node:zlib';
 import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { Body, Controller, Inject, Injectable, Module, Post, VersioningType } from '@nestjs/common';
 import { APP_GUARD, NestFactory } from '@nestjs/core';
@@ -274,6 +274,22 @@ describe.each([
     chunked.write(body);
     expect((await once(chunked, 'response'))[0].statusCode).toBe(413);
     chunked.destroy();
+  });
+
+  it('inflates one body at a time, so that small requests cannot fill its memory', async () => {
+    const { post } = await serve();
+    const open = new Set();
+    let most = 0;
+    const { _transform: transform } = Gunzip.prototype;
+    const spy = jest.spyOn(Gunzip.prototype, '_transform').mockImplementation(function (...given) {
+      most = Math.max(most, open.add(this.prependOnceListener('end', () => open.delete(this))).size);
+      transform.apply(this, given);
+    });
+    const bodies = range(4).map((id) => gzipSync(`{"id":${id}}`.padEnd(2 ** 21)));
+    const answers = await Promise.all(
+      bodies.map((body) => post('items', body, undefined, { 'content-encoding': 'gzip' })),
+    ).finally(() => spy.mockRestore());
+    expect([most, answers.map(({ status }) => status)]).toEqual([1, [200, 200, 200, 200]]);
   });
 
   it('runs global guards and its own, which inject providers, before it reads the body', async () => {

@@ -10,6 +10,8 @@ const MIN_BUDGET = 64 * 2 ** 20;
 /** Reads request bodies, within a bound for each and one for all together. */
 export class BodyReader {
   private held = 0;
+  /** Bodies are inflated one at a time, since what each comes to is known only afterwards. */
+  private inflating: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly maxBytes: number) {}
 
@@ -32,7 +34,12 @@ export class BodyReader {
     try {
       let body = await this.collect(request, hold);
       if (request.headers['content-encoding']?.toLowerCase() === 'gzip') {
-        body = await this.inflate(body);
+        const inflated = this.inflating.then(this.inflate.bind(this, body));
+        this.inflating = inflated.then(
+          () => undefined,
+          () => undefined,
+        );
+        body = await inflated;
         hold(body.length - mine);
       }
       await use(body);
