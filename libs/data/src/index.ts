@@ -1,3 +1,4 @@
+export * from './arrow-check.js';
 export * from './arrow-input.js';
 export * from './bad-row.js';
 export * from './batch.js';

@@ -1,13 +1,12 @@
 import type { FileHandle } from 'node:fs/promises';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { RecordBatch } from 'apache-arrow';
-import { arrowColumns, RingsideError, toError } from '../../../data/src/index.js';
+import { arrowColumns, checkArrow, RingsideError, toError } from '../../../data/src/index.js';
 import type { ColumnNames, Fields, FileRecord } from './column-names.js';
 import { invalidFile, refusedRow } from './invalid-file.js';
 import type { OpenFile } from './open-file.js';
 
 const SLICE_ROWS = 512;
-const MAGIC = 'ARROW1';
 
 /** Given only a stream of bytes, Arrow would hold the whole of a file that has a footer. Given our handle, it would close it. */
 function randomAccess(file: OpenFile): FileHandle {
@@ -24,40 +23,37 @@ function randomAccess(file: OpenFile): FileHandle {
   return handle as unknown as FileHandle;
 }
 
+function damaged({ settings }: OpenFile, { message }: Error): Error {
+  return invalidFile(settings, {}, `it is not a whole, uncompressed Arrow IPC file or stream: ${message}`);
+}
+
 async function* batchesOf(file: OpenFile): AsyncGenerator<RecordBatch> {
   const { RecordBatchReader } = await import('apache-arrow');
-  const isMagic = async (position: number): Promise<boolean> =>
-    Buffer.from(await file.read(position, MAGIC.length)).toString() === MAGIC;
   try {
-    const hasFooter = await isMagic(0);
-    if (hasFooter && !(await isMagic(file.size - MAGIC.length))) throw new Error('its footer is missing');
-    const reader = await (hasFooter
-      ? RecordBatchReader.from(randomAccess(file))
-      : RecordBatchReader.from(file.bytes()));
-    await reader.open();
-    if (!reader.schema) throw new Error('it has no schema');
-    yield* reader;
+    const check = checkArrow(file.size);
+    let step = check.next();
+    while (!step.done)
+      step = check.next(await file.read(step.value.start, step.value.end - step.value.start));
+    const { hasFooter, streams } = step.value;
+    if (hasFooter) yield* await RecordBatchReader.from(randomAccess(file));
+    for (const { start, end } of streams) yield* await RecordBatchReader.from(file.bytes(start, end));
   } catch (thrown) {
     const error = toError(thrown);
     if (error.name === 'RingsideError' || error.name === 'AbortError') throw thrown;
-    throw invalidFile(
-      file.settings,
-      {},
-      `it is not a whole, uncompressed Arrow IPC file or stream: ${error.message}`,
-    );
+    throw damaged(file, error);
   }
 }
 
 /** Its values have types already, and are taken as `pushArrow` takes them. */
 export async function* arrowRecords(file: OpenFile, columns: ColumnNames): AsyncGenerator<FileRecord[]> {
-  let matched: Fields | undefined;
+  let matched: Fields = [];
+  let shape: string | undefined;
   let line = 1;
   for await (const batch of batchesOf(file)) {
-    matched ??= columns.match(
-      batch.schema.fields.map(({ name }) => name),
-      undefined,
-      true,
-    );
+    // Streams that follow one another may each order their columns differently.
+    const names = batch.schema.fields.map(({ name }) => name);
+    if (shape !== JSON.stringify(names)) matched = columns.match(names, undefined, true);
+    shape = JSON.stringify(names);
     const indexes = matched.flatMap((column, index) => (column ? [index] : []));
     const fields = matched.filter((column) => column !== undefined);
     for (let start = 0; start < batch.numRows; start += SLICE_ROWS) {
@@ -67,7 +63,7 @@ export async function* arrowRecords(file: OpenFile, columns: ColumnNames): Async
       try {
         arrays = arrowColumns(columns.schema, { schema: { fields }, getChildAt });
       } catch (error) {
-        if (!(error instanceof RingsideError)) throw error;
+        if (!(error instanceof RingsideError)) throw damaged(file, toError(error));
         throw refusedRow(file.settings, line + Number(error.details.row ?? 0), error);
       }
       yield Array.from({ length: end - start }, (_, n) => ({

@@ -54,14 +54,14 @@ export class OpenFile {
     return bytes;
   }
 
-  async *bytes(end = this.size, chunk = BINARY_CHUNK): AsyncGenerator<Uint8Array> {
-    for (let at = 0; at < end; at += chunk) yield await this.read(at, Math.min(chunk, end - at));
+  async *bytes(start: number, end: number, chunk = BINARY_CHUNK): AsyncGenerator<Uint8Array> {
+    for (let at = start; at < end; at += chunk) yield await this.read(at, Math.min(chunk, end - at));
   }
 
   /** Of the first `length` bytes. */
   async digest(length: number): Promise<string> {
     const hash = createHash('sha256');
-    for await (const bytes of this.bytes(length)) hash.update(bytes);
+    for await (const bytes of this.bytes(0, length)) hash.update(bytes);
     return hash.digest('base64url').slice(0, 22);
   }
 
@@ -84,7 +84,7 @@ export class OpenFile {
         throw invalidFile(this.settings, { line: line + lineBreaksIn(before), option: 'encoding' }, reason);
       }
     };
-    for await (const bytes of this.bytes(this.size, TEXT_CHUNK)) {
+    for await (const bytes of this.bytes(0, this.size, TEXT_CHUNK)) {
       const text = decode(bytes);
       line += lineBreaksIn(text) - Number(endsInReturn && text[0] === '\n');
       endsInReturn = text.endsWith('\r');

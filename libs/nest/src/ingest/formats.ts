@@ -1,6 +1,6 @@
 import { runInNewContext } from 'node:vm';
 import { RecordBatchReader, type RecordBatch } from 'apache-arrow';
-import { parseExactJson, toError, type Offer, type WireChange } from '../../../core/src/index.js';
+import { checkArrow, parseExactJson, toError, type Offer, type WireChange } from '../../../core/src/index.js';
 import { refusal } from './refusal.js';
 
 type Format = 'json' | 'ndjson' | 'arrow';
@@ -81,19 +81,19 @@ function changeOf(item: unknown, row: number): WireChange {
 function readBatches(body: Buffer): RecordBatch[] {
   // A copy is aligned, and of this realm: Arrow reads nothing from an array of another.
   const bytes = new Uint8Array(body);
-  const first = RecordBatchReader.from(bytes).open();
-  if (!first.schema) throw new Error('it has no schema');
-  const batches: RecordBatch[] = [];
-  // Streams may follow one another, and a single reader would stop at the end of the first.
-  for (const reader of first.isFile() ? [first] : RecordBatchReader.readAll(bytes))
-    for (const batch of reader) batches.push(batch);
+  const check = checkArrow(bytes.length);
+  let step = check.next();
+  while (!step.done) step = check.next(bytes.subarray(step.value.start, step.value.end));
+  const { hasFooter, streams } = step.value;
+  const parts = hasFooter ? [bytes] : streams.map(({ start, end }) => bytes.subarray(start, end));
+  const batches = parts.flatMap((part) => [...RecordBatchReader.from(part)]);
   if (batches.reduce((rows, { numRows }) => rows + numRows, 0) > body.length * 8)
     throw new Error('it claims more rows than it has bits');
   return batches;
 }
 
 /**
- * Arrow trusts the counts in its headers, so one damaged byte can keep it looping for minutes. Sound headers take
+ * Headers that pass the check can still be slow, as when thousands of fields share one long name. Usual ones take
  * milliseconds, and a script's time-out is the one way to cut a synchronous call short.
  */
 function batchesOf(body: Buffer): RecordBatch[] {
