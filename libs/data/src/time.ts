@@ -22,9 +22,9 @@ export function roundToMicrosecond(time: number): number {
 function parseIso(text: string): number {
   const match = ISO.exec(text);
   if (!match) return NaN;
-  const [, year, month, day, hour, minute, second, , , zoneHours, zoneMinutes] = match.map((part) =>
-    Number(part ?? 0),
-  );
+  const part = (n: number): number => Number(match[n] ?? 0);
+  const [year, month, day, hour, minute, second] = [part(1), part(2), part(3), part(4), part(5), part(6)];
+  const [zoneHours, zoneMinutes] = [part(9), part(10)];
   const date = new Date(0);
   date.setUTCFullYear(year, month - 1, day);
   if (date.getUTCMonth() !== month - 1 || Math.max(hour, zoneHours) > 23) return NaN;

@@ -109,7 +109,7 @@ export async function* csvRecords(file: OpenFile, columns: ColumnNames): AsyncGe
 
   const records: FileRecord[] = [];
   let { line, start: unwanted } = header;
-  function take(values: string[]): null {
+  function take(values: string[]): void {
     const at = line++;
     for (const value of values) if (value.includes('\n') || value.includes('\r')) line += lineBreaksIn(value);
     // The header comes again where files have been joined end to end.
@@ -117,7 +117,7 @@ export async function* csvRecords(file: OpenFile, columns: ColumnNames): AsyncGe
       !settings.header &&
       (at === header.line ||
         (width > 1 && names.every((name, n) => name === values[n]?.replace(/^\uFEFF/, ''))));
-    if (isHeader || values.every((value) => value === '')) return null;
+    if (isHeader || values.every((value) => value === '')) return;
     // One field too many is refused even if it is empty: 12,5 without quotes, before an empty field, looks just so.
     const fits =
       values.length >= width &&
@@ -128,9 +128,16 @@ export async function* csvRecords(file: OpenFile, columns: ColumnNames): AsyncGe
       ? undefined
       : `it has ${values.length} field${values.length === 1 ? '' : 's'} between ${JSON.stringify(header.delimiter)}, and the header has ${width}. A value with the delimiter in it needs quotes. Options "delimiter" and "header" say how rows are laid out.`;
     records.push({ line: at, fields, values, fault });
-    return null;
   }
-  const parser = new Parser({ ...dialect(settings, header.delimiter), on_record: take });
+  // The option `on_record` would do, but it copies the parser's statistics for each record, which takes a tenth of the time.
+  class Taker extends Parser {
+    override push(record: string[] | null): boolean {
+      if (record === null) return super.push(null);
+      take(record);
+      return true;
+    }
+  }
+  const parser = new Taker(dialect(settings, header.delimiter));
   // Each error also goes to the callback of the call that caused it.
   parser.on('error', () => undefined);
   const feed = (text?: string): Promise<void> =>

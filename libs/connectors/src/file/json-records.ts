@@ -32,17 +32,25 @@ export async function* jsonRecords(file: OpenFile, columns: ColumnNames): AsyncG
   const trail: unknown[] = [];
   let isFound = within === undefined;
 
+  let last: { names: readonly string[]; fields: Fields } = { names: [], fields: [] };
+
+  function fieldsOf(names: readonly string[]): Fields {
+    const shape = JSON.stringify(names);
+    const fields = shapes.get(shape) ?? columns.match(names, rowLine, false);
+    if (shapes.size === MAX_SHAPES) shapes.clear();
+    shapes.set(shape, fields);
+    return fields;
+  }
+
   function take({ value }: { value?: unknown }): void {
     pending = 0;
     if (tagOf(value) !== 'Object')
       throw invalidFile(settings, { line }, `a row is an object, not ${preview(value)}.`);
     const names = Object.keys(value as object);
     if (names.length === 0) return;
-    const shape = JSON.stringify(names);
-    const fields = shapes.get(shape) ?? columns.match(names, rowLine, false);
-    if (shapes.size === MAX_SHAPES) shapes.clear();
-    shapes.set(shape, fields);
-    records.push({ line: rowLine, fields, values: Object.values(value as object) });
+    if (names.length !== last.names.length || names.some((name, n) => name !== last.names[n]))
+      last = { names, fields: fieldsOf(names) };
+    records.push({ line: rowLine, fields: last.fields, values: Object.values(value as object) });
   }
 
   class ExactTokenizer extends Tokenizer {
