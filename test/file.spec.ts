@@ -61,6 +61,12 @@ async function values(type, texts, options = {}) {
 }
 
 describe('a CSV file as people save it', () => {
+  it.each(['Total (2 rows),3', 'Total,3\nExported today,'])('does not take %j for data', async (end) => {
+    const sums = defineSource('sums', { columns: { name: 'text', n: 'int?' } });
+    const { rows, error } = await read(sums, `name,n\na,1\nb,2\n${end}\n`);
+    expect([rows, error.details]).toEqual([[], expect.objectContaining({ line: 4, option: 'skipLast' })]);
+  });
+
   it.each([
     ['nothing unusual', CLEAN],
     ['a byte order mark and CRLF', `\uFEFF${CLEAN.replaceAll('\n', '\r\n')}`],
@@ -272,6 +278,25 @@ describe('an Arrow file', () => {
     expect(await read(source, bytes, { extension: 'arrow' })).toEqual({ rows, error: undefined });
     const cut = await read(source, bytes.subarray(0, -3000), { extension: 'arrow' });
     expect([cut.rows, cut.error.message]).toEqual([[], expect.stringMatching(/not a whole/)]);
+  });
+
+  it('reads streams that follow one another, each by its own names', async () => {
+    const pairs = defineSource('pairs', { columns: { a: 'int', b: 'int' } });
+    const [first, second] = [
+      { a: [1], b: [2] },
+      { b: [4], a: [3] },
+    ].map((columns) => arrow.tableToIPC(arrow.tableFromArrays(columns)));
+    // With the mark that ends a stream, and without.
+    for (const head of [first, first.subarray(0, -8)]) {
+      const { rows } = await read(pairs, Buffer.concat([head, second]), { format: 'arrow' });
+      expect(rows.map(({ a, b }) => `${a}${b}`)).toEqual(['12', '34']);
+    }
+  });
+
+  it.each(['file', 'stream'])('is refused if a count in a header of its %s is damaged', async (format) => {
+    const bytes = Buffer.from(arrow.tableToIPC(arrow.tableFromArrays({ n: new Int32Array(77) }), format));
+    bytes[bytes.indexOf(Buffer.of(1, 0, 0, 0, 77, 0, 0, 0)) + 3] = 0x40;
+    expect((await read(numbers, bytes, { format: 'arrow' })).error.message).toMatch(/a header is damaged/);
   });
 
   it('names the row that does not fit', async () => {

@@ -9,7 +9,9 @@ import type { OpenFile } from './open-file.js';
 import { ValueReader } from './value-reader.js';
 
 const READERS = { csv: csvRecords, json: jsonRecords, jsonl: jsonRecords, arrow: arrowRecords };
-const TOTAL = /^((grand|sub) ?)?(totals?|sum|summe|gesamt|totaal|totale):?$/i;
+const TOTAL = /^((grand|sub) ?)?(totals?|sum|summe|gesamt|totaal|totale)( ?\(.*\))?:?$/i;
+/** A note or two may stand below the totals. */
+const TAIL_ROWS = 3;
 
 export interface FileRow {
   readonly line: number;
@@ -35,15 +37,15 @@ export class FileRows {
   /** The last line may be the one that shows how the first is to be read. `rehearse` checks rows without writing them. */
   async check(rehearse?: Write): Promise<void> {
     let unsettledUntil = 0;
-    let last: FileRecord | undefined;
+    let tail: FileRecord[] = [];
     for await (const records of this.records()) {
       const batch = records.map((record) => this.rowOf(record));
       const settled = batch.filter((row) => row !== undefined);
-      last = records[records.length - 1];
-      if (settled.length < batch.length) unsettledUntil = last.line;
+      tail = [...tail, ...records.slice(-TAIL_ROWS)].slice(-TAIL_ROWS);
+      if (settled.length < batch.length) unsettledUntil = records[records.length - 1].line;
       if (rehearse) await this.write(settled, rehearse);
     }
-    if (last) this.assertNoTotal(last);
+    for (const record of tail) this.assertNoTotal(record);
     this.values?.settle();
     if (!rehearse || unsettledUntil === 0) return;
     for await (const batch of this.batches()) {
@@ -123,7 +125,7 @@ export class FileRows {
     if (settings.format !== 'csv' || settings.skipLast !== undefined) return;
     const value = values.find((each) => each !== '') as string;
     if (!TOTAL.test(value)) return;
-    const reason = `${preview(value)} looks like the start of a row of totals. Set option "skipLast" to the number of such rows at the end, or to 0 if it is data.`;
+    const reason = `${preview(value)} looks like the start of a row of totals. Set option "skipLast" to the number of rows from it to the end, or to 0 if it is data.`;
     throw invalidFile(settings, { line, value, option: 'skipLast' }, reason);
   }
 }
