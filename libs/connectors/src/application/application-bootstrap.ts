@@ -1,6 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import type { BootstrapContext, BootstrapProvider } from '../../../core/src/public.js';
 import {
+  countingFrom,
   parseOptions,
   preview,
   RingsideError,
@@ -22,22 +23,17 @@ function assertRows(owner: string, given: unknown): asserts given is Rows<object
   throw new RingsideError('BOOTSTRAP_FAILED', message, { restart: 'no' });
 }
 
-/** The source counts rows within one batch, and the user within all that the function gave. */
-function renumbered(error: unknown, before: number): unknown {
-  if (!(error instanceof RingsideError) || typeof error.details.row !== 'number') return error;
-  const row = before + error.details.row;
-  const message = error.message.replace(`, row ${error.details.row}`, `, row ${row}`);
-  return new RingsideError(error.code, message, { ...error.details, row });
-}
-
 async function loadAll(source: SourceRef, rows: Rows<object>, { load }: BootstrapContext): Promise<void> {
   let batch: object[] = [];
   let loaded = 0;
   let flushedAt = performance.now();
   async function flush(): Promise<void> {
-    await load(source, batch).catch((error: unknown) => {
-      throw renumbered(error, loaded);
-    });
+    // The source counts rows within one batch, and the user within all that the function gave.
+    await load(source, batch).catch((error: unknown) =>
+      countingFrom(loaded, () => {
+        throw error;
+      }),
+    );
     loaded += batch.length;
     batch = [];
     flushedAt = performance.now();
