@@ -129,7 +129,8 @@ describe('a bootstrap provider', () => {
       { sources: [items], sql: `${TOTAL} items`, bootstrap },
       { providers: [Seeder] },
     );
-    expect([await rows('total'), typed(heard), runs]).toEqual([
+    // Two handlers have no order between them.
+    expect([await rows('total'), typed(heard).sort(), runs]).toEqual([
       [{ count: 2, n: 7 }],
       [
         ['update', 5],
