@@ -308,6 +308,12 @@ describe('a failed connector', () => {
     ]).toEqual(['one', 'CLOSED', [{ n: 1 }]]);
   });
 
+  it('takes a method named restart for no setting', async () => {
+    const connector = { sources: [items], run: ({ signal }) => aborted(signal), restart() {} };
+    const { sources } = await started({ sources: [items], connectors: [connector] });
+    expect(sources.get(items).state).toBe('running');
+  });
+
   it('restarts by its own setting where its module has none', async () => {
     const connectors = [on(THREADS[0], numbers, 'flaky', { last: 3 }, { restart: SOON })];
     const { ringside } = await started({ sources: [numbers], connectors, restart: false });

@@ -171,6 +171,11 @@ export class Feeders {
 }
 
 export function policyOf(owner: string, inherited: Partial<RestartPolicy>, own: unknown): RestartPolicy {
-  const given = parseOptions(owner, { restart: own }, { restart }).restart;
+  // A class may have a method of that name for its own purposes.
+  const given = parseOptions(
+    owner,
+    { restart: typeof own === 'function' ? undefined : own },
+    { restart },
+  ).restart;
   return { ...DEFAULT_RESTART, ...overriding(inherited, given) };
 }
