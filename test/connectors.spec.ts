@@ -252,6 +252,23 @@ describe('a connector', () => {
     expect(ringside.status().sources[0].error.code).toBe('INVALID_ROW');
   });
 
+  it('refuses the write that makes a transaction too large, before the rest is held in memory', async () => {
+    const texts = defineSource('texts', { columns: { text: 'text' } });
+    const text = 'x'.repeat(15 * 2 ** 20);
+    let pushed = 0;
+    const write = (tx) => {
+      for (; pushed < 100; pushed++) tx.push(texts, { text });
+    };
+    const { ringside, events } = await run(texts, {
+      sources: [texts],
+      run: ({ transaction }) => transaction(write),
+    });
+    await finished(ringside);
+    expect(ringside.status().sources[0].error.code).toBe('LIMIT_EXCEEDED');
+    expect(pushed).toBeLessThan(40);
+    expect(events).toEqual([]);
+  });
+
   it('describes a source that it is given by name', async () => {
     const connector = {
       sources: ['numbers'],

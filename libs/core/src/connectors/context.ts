@@ -87,12 +87,6 @@ export function connectorWrites(
   const gateOf = (source: unknown): Gate => sourceAmong(owner, sources, source).gate;
 
   async function submit(commit: Commit<Destination>, gates: readonly Gate[]): Promise<void> {
-    // A whole table may have to be replaced at once, and its own bound holds for that.
-    const tables = commit.note?.replaced?.reduce(
-      (sum, name) => sum + gateOf(name).destination.settings.maxStateBytes,
-      0,
-    );
-    if (bytesOf(commit) > MAX_COMMIT_BYTES + (tables ?? 0)) throw commitTooLarge(gates[0].name);
     for (const { gate, refusal } of sources) if (refusal && gates.includes(gate)) throw refusal();
     const steps = commit.parts.reduce((sum, part) => sum + (part.rows?.end ?? 1), 1);
     gates[0].destination.assertOpen(false);
@@ -114,6 +108,8 @@ export function connectorWrites(
     const replaced = new Set<string>();
     const gates = new Set<Gate>();
     let open = true;
+    let bytes = 0;
+    let maxBytes = MAX_COMMIT_BYTES;
     let metadata: string | undefined;
     const assertOpen = (): void => {
       if (!open)
@@ -125,6 +121,9 @@ export function connectorWrites(
       const topic = gate.destination;
       const staged = stage(topic);
       topic.assertOpen(adds);
+      const size = typeof staged === 'number' ? 0 : staged.bytes;
+      if (bytes + size > maxBytes) throw commitTooLarge(gate.name);
+      bytes += size;
       gates.add(gate);
       if (typeof staged === 'number') parts.push({ topic, watermark: staged });
       else if (staged.end > 0) parts.push({ topic, rows: staged });
@@ -140,6 +139,9 @@ export function connectorWrites(
             // This refuses an append-only source.
             destination.stager.keys([]);
             parts = parts.filter(({ topic, rows }) => topic !== destination || !rows);
+            bytes = bytesOf({ parts });
+            // A whole table may have to be replaced at once, and its own bound holds for that.
+            if (!replaced.has(name)) maxBytes += destination.settings.maxStateBytes;
             replaced.add(name);
             // A watermark that moves nothing gives the source a part in the commit.
             return -Infinity;
