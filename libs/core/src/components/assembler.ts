@@ -1,6 +1,14 @@
-import { preview, RingsideError, topicName, type SourceDefinition } from '../../../data/src/index.js';
+import {
+  preview,
+  RingsideError,
+  Schema,
+  sourceSpec,
+  Stager,
+  topicName,
+  type SourceDefinition,
+} from '../../../data/src/index.js';
 import { isConnector, type AnyConnector, type DescribeContext } from '../connectors/connector.js';
-import { definitionOf } from '../connectors/context.js';
+import { compileMatcher, definitionOf } from '../connectors/context.js';
 import type { BootstrapProvider } from '../connectors/bootstrap-provider.js';
 import { policyOf, type Feeders } from '../connectors/feeders.js';
 import { DEFINITION_RULES, type Class, type Feature } from '../module-options.js';
@@ -100,7 +108,10 @@ export class Assembler {
     return found && `reaction "${found.name}"`;
   }
 
-  private describeContext({ sources }: Feature, described: readonly SourceDefinition[]): DescribeContext {
+  private describeContext(
+    { owner, sources }: Feature,
+    described: readonly SourceDefinition[],
+  ): DescribeContext {
     const { catalog } = this.services;
     return {
       definitionOf(source) {
@@ -109,6 +120,8 @@ export class Assembler {
         const listed = [...sources, ...described].find(({ name }) => name === source);
         return listed ?? (entry?.kind === 'source' ? definitionOf(entry.topic.schema) : undefined);
       },
+      matcher: async ({ name, columns, key, watermark }, filter) =>
+        compileMatcher(owner, new Stager(new Schema(sourceSpec(name, { columns, key, watermark }))), filter),
     };
   }
 }

@@ -67,6 +67,11 @@ export interface ConnectorContext {
 export interface DescribeContext {
   /** The definition of a source, if the app already has one. */
   readonly definitionOf: (source: SourceRef) => SourceDefinition | undefined;
+  /** As a running connector's, so that a filter that does not compile can fail the boot. */
+  readonly matcher: (
+    source: SourceDefinition,
+    filter: Parameters<ConnectorContext['matcher']>[1],
+  ) => Promise<(row: object) => boolean>;
 }
 
 export interface ConnectorOptions {
