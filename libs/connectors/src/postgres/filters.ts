@@ -1,5 +1,5 @@
 import type { ConnectorContext } from '../../../core/src/public.js';
-import { RingsideError, tagOf, toError, toTimestamp } from '../../../data/src/index.js';
+import { tagOf, toTimestamp } from '../../../data/src/index.js';
 import type { MappedColumn, Mapping } from './mapping.js';
 import type { Settings } from './options.js';
 import type { Matcher } from './rows.js';
@@ -12,20 +12,15 @@ const COMPARISON =
   /\s*(?:([a-z_]\w*)|"([^"]+)")\s*(<=|>=|=|<|>)\s*(?:\$(\d+)|'([^']*)'|(\d{1,15})\b|(true|false)\b)\s*(?:and\b|$)/giy;
 
 /** One for each table that has a `where`. */
-export async function compileMatchers(
+export function compileMatchers(
   { tables }: Settings,
   matcher: ConnectorContext['matcher'],
 ): Promise<(Matcher | undefined)[]> {
-  try {
-    return await Promise.all(
-      tables.map(async ({ source, where, params }) =>
-        where === undefined ? undefined : matcher(source, { where, params }),
-      ),
-    );
-  } catch (error) {
-    const { code = 'INVALID_FILTER', message, details } = toError(error) as RingsideError;
-    throw new RingsideError(code, message, { ...details, restart: 'no' });
-  }
+  return Promise.all(
+    tables.map(async ({ source, where, params }) =>
+      where === undefined ? undefined : matcher(source, { where, params }),
+    ),
+  );
 }
 
 /** Only of SQL that is nothing but comparisons joined by AND. */

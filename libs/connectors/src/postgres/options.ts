@@ -86,8 +86,13 @@ export interface Wanted extends FilteredTableOptions {
 // These rules never show the value that they refuse, since it may be or hold a password.
 const secret: Rule<string> = (value, refuse) => (typeof value === 'string' ? value : refuse('must be text.'));
 
+/** A password with a "/", "?" or "#" in it can still parse, with a part of it as the host, which errors show. */
+function isSound(url: URL | undefined): boolean {
+  return url !== undefined && ![url.pathname, url.hash, ...url.searchParams.keys()].join().includes('@');
+}
+
 const url: Rule<string> = (value, refuse) =>
-  typeof value === 'string' && /^postgres(ql)?:\/\//.test(value) && parseUrl(value)
+  typeof value === 'string' && /^postgres(ql)?:\/\//.test(value) && isSound(parseUrl(value))
     ? value
     : refuse(
         'must be a URL such as postgres://user:password@host:5432/database, with any "/", "?", "#" or "%" in the password percent-encoded.',
