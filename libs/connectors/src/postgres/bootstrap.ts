@@ -1,9 +1,10 @@
 import type { BootstrapProvider } from '../../../core/src/public.js';
 import type { SourceDefinition, SourceRef } from '../../../data/src/index.js';
 import { readServer } from './catalog.js';
-import { copyTable, lockTables } from './copy.js';
+import { copyTable } from './copy.js';
 import { describer } from './describe.js';
 import { compileMatchers } from './filters.js';
+import { lockTables } from './locks.js';
 import { mapTables, type Mapping } from './mapping.js';
 import { readOptions, type PostgresBootstrapOptions } from './options.js';
 import { Problems } from './problems.js';
@@ -34,18 +35,22 @@ export function postgresBootstrap(
     describe: describer(list, settings, map),
     async run({ definitions, signal, load, matcher }) {
       const matchers = await compileMatchers(settings, matcher);
-      await withSnapshot(settings, signal, async (session) => {
+      const copy = async (session: Session): Promise<boolean> => {
         const mappings = await map(session, definitions);
-        await lockTables(session, mappings);
+        if (!(await lockTables(session, mappings))) return false;
         for (const [n, mapping] of mappings.entries())
           await copyTable(session, mapping, {
             matches: matchers[n],
             write: (rows) => load(mapping.wanted.source, rows),
           });
-      }).catch((error: unknown) => {
+        return true;
+      };
+      try {
+        for (let copied = false; !copied;) copied = await withSnapshot(settings, signal, copy);
+      } catch (error) {
         signal.throwIfAborted();
         throw error;
-      });
+      }
     },
   };
 }

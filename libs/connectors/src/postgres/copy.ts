@@ -14,11 +14,6 @@ export interface CopyTarget {
   readonly inspect?: (cells: Cells) => void;
 }
 
-/** TRUNCATE and rewrites do not respect snapshots, so they are kept off every table until the transaction ends. */
-export async function lockTables(session: Session, mappings: readonly Mapping[]): Promise<void> {
-  for (const { sql } of mappings) await session.query(`SELECT FROM ${sql} LIMIT 0`);
-}
-
 /** Reads a table in the session's transaction, a bounded batch at a time. */
 export async function copyTable(session: Session, mapping: Mapping, target: CopyTarget): Promise<void> {
   const { columns, sql } = mapping;

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkerContext } from '../../../core/src/worker/public.js';
 import { RingsideError } from '../../../data/src/index.js';
-import { copyTable, lockTables } from './copy.js';
+import { copyTable } from './copy.js';
 import { inspect, prepare } from './inspection.js';
 import { LargeValues } from './large-values.js';
+import { lockTables } from './locks.js';
 import { Mirror } from './mirror.js';
 import type { SourceSettings } from './options.js';
 import { OutOfStep } from './out-of-step.js';
@@ -21,6 +22,8 @@ const SLOW_SLOT = 10_000;
 export interface Progress {
   /** The sources that have yet to get their first rows. */
   unloaded: readonly string[];
+  /** They may have some of those. */
+  loading: boolean;
   /** There has been a slot before, so changes may have been missed since. */
   resumed: boolean;
   ready: boolean;
@@ -77,10 +80,15 @@ export class Follower {
     const services = { session, warn, cache: new LargeValues() };
     const mirrors = mappings.map((mapping, n) => new Mirror(mapping, this.matchers[n], services));
     const slot = await this.openSlot();
+    await session.query('BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY');
+    await session.query(`SET TRANSACTION SNAPSHOT '${slot.snapshot}'`);
+    if (!(await lockTables(session, mappings)))
+      throw new OutOfStep('A table was truncated or rewritten as the copy began.');
     const { resumed } = progress;
+    progress.loading = progress.unloaded.length > 0;
     progress.resumed = true;
     context.anchor(slot.position);
-    await this.copy(slot, mirrors, resumed);
+    await this.copy(mirrors, resumed);
     const stream = (this.stream = new ReplicationStream(this.replication, settings, slot, publications));
     if (!progress.ready) await this.stalls.during(context.ready());
     progress.ready = true;
@@ -98,7 +106,7 @@ export class Follower {
   }
 
   /** First rows are loaded silently. Those of a source that has had its rows replace them, in one commit. */
-  private async copy({ snapshot }: Slot, mirrors: readonly Mirror[], resumed: boolean): Promise<void> {
+  private async copy(mirrors: readonly Mirror[], resumed: boolean): Promise<void> {
     const { context, session, stalls, progress } = this;
     const nameOf = ({ mapping }: Mirror): string => mapping.wanted.source;
     const copy = (mirror: Mirror, write: (rows: Row[]) => unknown): Promise<void> =>
@@ -109,15 +117,10 @@ export class Follower {
       });
     const fresh = mirrors.filter((mirror) => progress.unloaded.includes(nameOf(mirror)));
     const stale = resumed ? mirrors.filter((mirror) => !fresh.includes(mirror)) : [];
-    await session.query('BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY');
-    await session.query(`SET TRANSACTION SNAPSHOT '${snapshot}'`);
-    await lockTables(
-      session,
-      mirrors.map(({ mapping }) => mapping),
-    );
     for (const mirror of fresh)
       await copy(mirror, (rows) => stalls.during(context.load(nameOf(mirror), rows)));
     progress.unloaded = [];
+    progress.loading = false;
     await context.transaction(async (transaction) => {
       for (const mirror of stale) {
         transaction.clear(nameOf(mirror));

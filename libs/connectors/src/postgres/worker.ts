@@ -13,7 +13,7 @@ const PAUSE = 250;
 export default async function follow(_: unknown, context: WorkerContext<SourceSettings>): Promise<void> {
   const { data: settings, signal, unloaded, resumeFrom } = context;
   const matchers = await compileMatchers(settings, context.matcher);
-  const progress: Progress = { unloaded, resumed: resumeFrom !== undefined, ready: false };
+  const progress: Progress = { unloaded, loading: false, resumed: resumeFrom !== undefined, ready: false };
   while (!signal.aborted) {
     try {
       await new Follower(context, matchers, progress).run();
@@ -21,7 +21,7 @@ export default async function follow(_: unknown, context: WorkerContext<SourceSe
       if (signal.aborted) return;
       if (!(error instanceof OutOfStep)) throw error;
       // Only a failure takes back the rows of a first copy.
-      if (progress.unloaded.length > 0)
+      if (progress.loading)
         throw new RingsideError(
           'POSTGRES_FAILED',
           `${settings.owner}: its copy waited for longer than maxStall.`,
