@@ -28,7 +28,7 @@ export class Mirror {
   /** Counts truncations, each of which orphans the source's entries in the cache. */
   private era = 0;
   private caches = false;
-  private warned = false;
+  private hasFetched = false;
 
   constructor(
     readonly mapping: Mapping,
@@ -119,7 +119,9 @@ export class Mirror {
 
   /** Fills in what the cache has under the key of `before`, and gives the columns that are still missing, if any. */
   private recall(cells: Cells, before: Cells): number[] | undefined {
-    const values = this.services.cache.get(this.cacheKey(before));
+    const key = this.cacheKey(before);
+    // A value that was read from the table may be that of the next row to have the key, so it must not move to another.
+    const values = this.hasFetched && key !== this.cacheKey(cells) ? undefined : this.services.cache.get(key);
     const missing = [...this.places.keys()].filter((n) => {
       const place = this.places[n];
       if (cells[place] === undefined) cells[place] = values?.[n];
@@ -147,8 +149,8 @@ export class Mirror {
     const values = await lookUp(services.session, mapping, key, missing, xid);
     // What was out of line was not NULL, so either way a later transaction has taken it.
     if (!values || values.includes(null)) throw new OutOfStep(`${value}, which is gone since. ${advice}`);
-    if (!this.warned) services.warn(`${value}, so it was read from the table. ${advice}`);
-    this.warned = true;
+    if (!this.hasFetched) services.warn(`${value}, so it was read from the table. ${advice}`);
+    this.hasFetched = true;
     for (const [at, n] of missing.entries()) cells[places[n]] = values[at];
   }
 
