@@ -27,6 +27,9 @@ export interface Slot {
 
 /** Postgres drops a temporary slot when its session ends, however that happens. */
 export async function createSlot(session: Session): Promise<Slot> {
+  // A server that waits for transactions does not otherwise notice that we are gone. Postgres 13 and Windows lack it.
+  // The next query starts its timer, which a replication command does not.
+  await session.query(`SET client_connection_check_interval = '1s'`).catch(() => undefined);
   const [[timeout]] = await session.query(
     `SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'`,
   );
