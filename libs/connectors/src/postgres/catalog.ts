@@ -29,6 +29,8 @@ export interface Member {
   readonly logged: boolean;
   /** It changes when the table is truncated or rewritten. */
   readonly file: number;
+  /** It changes when a partition is attached again. */
+  readonly attached: string | null;
   /** The columns that the log has of a deleted row. */
   readonly identity: 'full' | readonly string[] | null;
 }
@@ -52,6 +54,9 @@ const INDEX_COLUMNS = `(SELECT json_agg(a.attname ORDER BY k.n) FROM unnest(i.in
   JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum WHERE k.n <= i.indnkeyatts)`;
 const SOUND_INDEX =
   'i.indisunique AND i.indisvalid AND i.indimmediate AND i.indpred IS NULL AND i.indexprs IS NULL';
+/** Those of the index that is the replica identity of the table `m`, or NULL. */
+export const IDENTITY_COLUMNS = `(SELECT ${INDEX_COLUMNS} FROM pg_index i WHERE i.indrelid = m.oid AND ${SOUND_INDEX}
+  AND CASE m.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END)`;
 
 const baseOf = (type: string, modifier: string): string => `LATERAL (
   WITH RECURSIVE chain (id, modifier) AS (
@@ -85,9 +90,8 @@ const TABLES = `SELECT json_agg((
         SELECT c.oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.id)
       SELECT json_agg(json_build_object('id', m.oid::int8, 'sql', format('%I.%I', ms.nspname, m.relname),
         'kind', m.relkind, 'logged', m.relpersistence = 'p', 'file', m.relfilenode::int8,
-        'identity', CASE WHEN m.relreplident = 'f' THEN '"full"'::json ELSE (
-          SELECT ${INDEX_COLUMNS} FROM pg_index i WHERE i.indrelid = m.oid AND ${SOUND_INDEX}
-            AND CASE m.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END) END
+        'attached', (SELECT min(xmin::text) FROM pg_inherits WHERE inhrelid = m.oid),
+        'identity', CASE WHEN m.relreplident = 'f' THEN '"full"'::json ELSE ${IDENTITY_COLUMNS} END
         ) ORDER BY m.oid <> c.oid, m.oid)
       FROM family JOIN pg_class m ON m.oid = family.id JOIN pg_namespace ms ON ms.oid = m.relnamespace))
   FROM pg_class c JOIN pg_namespace s ON s.oid = c.relnamespace
@@ -123,6 +127,9 @@ export interface Server {
   readonly slots: number;
   readonly senders: number;
   readonly standby: boolean;
+  /** `synchronous_standby_names`, and the name that it is matched against. */
+  readonly synchronous: string;
+  readonly application: string;
   /** Quoted. */
   readonly role: string;
   readonly replicates: boolean;
@@ -136,6 +143,7 @@ export function readServer(session: Session): Promise<Server> {
     `SELECT json_build_object('version', current_setting('server_version_num')::int / 10000,
        'walLevel', current_setting('wal_level'), 'slots', current_setting('max_replication_slots')::int,
        'senders', current_setting('max_wal_senders')::int, 'standby', pg_is_in_recovery(),
+       'synchronous', current_setting('synchronous_standby_names'), 'application', current_setting('application_name'),
        'role', quote_ident(rolname), 'managed', rds IS NOT NULL,
        'replicates', rolsuper OR rolreplication OR coalesce(pg_has_role(rds::oid, 'USAGE'), false),
        'creates', has_database_privilege(current_database(), 'CREATE'))

@@ -3,7 +3,7 @@ import { readServer, type Server } from './catalog.js';
 import { hasUniqueKey, mapTables, type Mapping } from './mapping.js';
 import type { SourceSettings } from './options.js';
 import { Problems } from './problems.js';
-import { blocksWrites, faultOf, planPublications, readPublished, type Published } from './publication.js';
+import { faultOf, planPublications, readPublished, withdraw, type Published } from './publication.js';
 import { quote, type Session } from './session.js';
 
 export interface Inspection {
@@ -12,8 +12,6 @@ export interface Inspection {
   readonly publications: readonly string[];
   /** What has to be run before they have every table. */
   readonly toPublish: readonly string[];
-  /** What has to be run so that ours do not block the app's own writes. */
-  readonly toWithdraw: readonly string[];
   /** It changes when rows may have changed in a way that the stream does not tell. */
   readonly fingerprint: string;
 }
@@ -23,6 +21,13 @@ const KINDS: Partial<Record<string, string>> = {
   m: 'a materialized view',
   f: 'a foreign table',
 };
+
+function countsAsStandby({ synchronous, application }: Server): boolean {
+  const list = /^[^"(]*\((.*)\)\s*$/s.exec(synchronous)?.[1] ?? synchronous;
+  return (list.match(/"[^"]*"|[^\s,]+/g) ?? []).some((name) =>
+    ['*', application.toLowerCase()].includes(name.replaceAll('"', '').toLowerCase()),
+  );
+}
 
 function checkServer(server: Server, problems: Problems): void {
   const { role, managed } = server;
@@ -39,6 +44,10 @@ function checkServer(server: Server, problems: Problems): void {
   }))
     if (value === 0) problems.add(`${name} is 0. ${restart}`, `ALTER SYSTEM SET ${name} = 10`);
   if (server.standby) problems.add('The server is a standby. Connect to the primary.');
+  if (countsAsStandby(server))
+    problems.add(
+      `synchronous_standby_names is '${server.synchronous}', so Postgres could take this connection ("${server.application}") for a standby, and make commits wait for it. List only the standbys there, by name.`,
+    );
   if (!server.replicates)
     problems.add(
       `Role ${role} may not replicate.`,
@@ -112,9 +121,11 @@ function fingerprintOf(mapping: Mapping, published: Published): unknown {
   return [
     self.id,
     // The stream tells when the table is truncated, but not when one partition is, or comes or goes.
-    partitions.map(({ id, file }) => [id, file]),
-    mapping.table.members.map(({ logged, identity }) => [logged, identity === null]),
+    partitions.map(({ id, file, attached }) => [id, file, attached]),
+    mapping.table.members.map(({ logged, identity }) => [logged, identity]),
+    hasUniqueKey(mapping),
     mapping.columns.map(({ theirs }) => [theirs.version, theirs.labels]),
+    published.version,
     published.exists && !faultOf(published, mapping),
   ];
 }
@@ -138,15 +149,11 @@ export async function inspect(
   });
   for (const mapping of mappings) checkTable(mapping, mappings, server, problems);
   const published = await readPublished(session, settings, mappings);
-  const isOurs = settings.publication === undefined;
   return {
     problems,
     mappings,
     publications: [...new Set(published.map(({ name }) => name))],
     toPublish: planPublications(settings, server, mappings, published, problems),
-    toWithdraw: published
-      .filter((each, n) => isOurs && each.owned && blocksWrites(mappings[n], each))
-      .map(({ name }) => `DROP PUBLICATION IF EXISTS ${quote(name)}`),
     fingerprint: JSON.stringify(mappings.map((mapping, n) => fingerprintOf(mapping, published[n]))),
   };
 }
@@ -161,10 +168,10 @@ export async function prepare(
   definitions: readonly SourceDefinition[],
 ): Promise<Inspection> {
   await session.query(`SELECT pg_advisory_lock(${LOCK})`);
+  await withdraw(session, settings);
   // Mending one fault of a publication can show the next, and it has four at most.
   for (let round = 0; ; round++) {
     const found = await inspect(session, settings, definitions);
-    for (const statement of found.toWithdraw) await session.query(statement);
     if (round > 4)
       found.problems.add('Its publications could not be brought up to date.', ...found.toPublish);
     found.problems.throwIfAny();

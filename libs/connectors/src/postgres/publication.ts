@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Server } from './catalog.js';
+import { IDENTITY_COLUMNS, type Server } from './catalog.js';
 import type { Mapping } from './mapping.js';
 import type { SourceSettings } from './options.js';
 import type { Problems } from './problems.js';
@@ -12,14 +12,19 @@ export interface Published {
   readonly owned: boolean;
   readonly everyAction: boolean;
   readonly viaRoot: boolean;
+  /** It changes when the publication's options do, or the table is taken out and put back. */
+  readonly version: string;
   /** Null if the table is not in it. Before Postgres 15 it has neither field. */
   readonly entry: { readonly attnames?: readonly string[]; readonly rowfilter?: string | null } | null;
 }
 
+const prefixOf = (table: string): string =>
+  `ringside_${table.toLowerCase().replace(/\W/g, '_').slice(0, 40)}_`;
+
 /** Replicas and apps that follow one table share its publication, so there are never more of them than tables. */
 function ownName({ table, sql }: Mapping): string {
   const hash = createHash('sha256').update(sql).digest('hex').slice(0, 8);
-  return `ringside_${table.name.toLowerCase().replace(/\W/g, '_').slice(0, 40)}_${hash}`;
+  return prefixOf(table.name) + hash;
 }
 
 export function readPublished(
@@ -31,15 +36,18 @@ export function readPublished(
     `SELECT coalesce(json_agg(json_build_object('name', wanted.name, 'exists', p.oid IS NOT NULL,
        'owned', pg_has_role(p.pubowner, 'USAGE'), 'viaRoot', p.pubviaroot,
        'everyAction', p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate,
+       'version', concat(p.xmin, ' ',
+         (SELECT r.oid FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid = wanted.id)),
        'entry', (SELECT to_json(t) FROM pg_publication_tables t
          WHERE (t.pubname, t.schemaname, t.tablename) = (p.pubname, wanted.schema::name, wanted.relation::name))
      ) ORDER BY wanted.n), '[]')
-     FROM unnest($1::text[], $2::text[], $3::text[]) WITH ORDINALITY wanted (name, schema, relation, n)
+     FROM unnest($1::text[], $2::text[], $3::text[], $4::oid[]) WITH ORDINALITY wanted (name, schema, relation, id, n)
      LEFT JOIN pg_publication p ON p.pubname = wanted.name`,
     [
       mappings.map((mapping) => publication ?? ownName(mapping)),
       mappings.map(({ table }) => table.schema),
       mappings.map(({ table }) => table.name),
+      mappings.map(({ table }) => table.id),
     ],
   );
 }
@@ -89,7 +97,20 @@ export function planPublications(
   return [...new Set(statements)];
 }
 
-/** Postgres refuses updates and deletes on a published table that has no replica identity. */
-export function blocksWrites({ table }: Mapping, { entry }: Published): boolean {
-  return entry !== null && table.members.some(({ kind, identity }) => kind === 'r' && identity === null);
+/**
+ * Postgres refuses updates and deletes on a published table that has no replica identity, so ours of such a table are
+ * dropped. They are found by their names, since the table may have been renamed or no longer fit its source.
+ */
+export async function withdraw(session: Session, { publication, tables }: SourceSettings): Promise<void> {
+  if (publication !== undefined) return;
+  const blocking = await session.query(
+    `WITH RECURSIVE family (name, id) AS (
+       SELECT p.pubname, r.prrelid FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+       WHERE p.pubname ~ ANY ($1::text[]) AND pg_has_role(p.pubowner, 'USAGE')
+       UNION SELECT name, inhrelid FROM pg_inherits JOIN family ON inhparent = family.id)
+     SELECT DISTINCT name FROM family JOIN pg_class m ON m.oid = family.id
+     WHERE m.relkind = 'r' AND m.relreplident <> 'f' AND ${IDENTITY_COLUMNS} IS NULL`,
+    [tables.map(({ table }) => `^${prefixOf(table)}[0-9a-f]{8}$`)],
+  );
+  for (const [name] of blocking) await session.query(`DROP PUBLICATION IF EXISTS ${quote(String(name))}`);
 }
