@@ -18,6 +18,8 @@ describe.each([postgresSource, postgresBootstrap])('the options of %p', (factory
     [{}, /"connection" is missing/],
     [{ connection, table: 'x' }, /unknown option "table"/],
     [{ connection: 'postgres://app:hunter2#@127.0.0.1/shop' }, /percent-encoded/],
+    [{ connection: 'postgres://app:p@localhost/hunter2@127.0.0.1/shop' }, /percent-encoded/],
+    [{ connection: 'postgres://localhost:1?hunter2@127.0.0.1/shop' }, /percent-encoded/],
     [{ connection: { password: () => 'hunter2' } }, /"password" must be text/],
     [{ connection: { username: 'app' } }, /unknown option "username"/],
     [{ connection, tables: { item: {} } }, /Did you mean "items"/],
@@ -36,44 +38,36 @@ describeWithPostgres('the setup of a Postgres source', () => {
     expect(error).toMatchObject({ code: 'POSTGRES_SETUP' });
     return error;
   }
-  async function expectToFollow(sources = items, options = {}) {
-    const { rows } = await db.follow(sources, options);
-    await db.sql('DELETE FROM items; INSERT INTO items VALUES (1, 1), (2, 2)');
-    await db.sql('UPDATE items SET n = 5 WHERE id = 1; DELETE FROM items WHERE id = 2');
-    await eventually(async () => expect(await rows('items')).toMatchObject([{ id: 1, n: 5 }]));
+  async function expectChanges(rows, table: string) {
+    await db.sql(`DELETE FROM ${table}; INSERT INTO ${table} VALUES (1, 1), (2, 2)`);
+    await db.sql(`UPDATE ${table} SET n = 5 WHERE id = 1; DELETE FROM ${table} WHERE id = 2`);
+    await eventually(async () => expect(await rows(table)).toMatchObject([{ id: 1, n: 5 }]));
   }
+  const expectToFollow = async (sources, options) =>
+    expectChanges((await db.follow(sources, options)).rows, 'items');
 
-  test.each([
-    ['no key', 'CREATE TABLE items (id int, n int)', 'items', /has no primary key/],
-    ['no unique index', 'CREATE TABLE items (id int, n int)', items, /keeps its key \(id\) unique/],
-    [
-      'a deferrable key',
-      'CREATE TABLE items (id int PRIMARY KEY DEFERRABLE, n int)',
-      items,
-      /no replica identity/,
-    ],
-    [
-      'no replica identity',
-      `${ITEMS}; ALTER TABLE items REPLICA IDENTITY NOTHING`,
-      items,
-      /no replica identity/,
-    ],
-    [
-      'another identity',
-      'CREATE TABLE items (id int UNIQUE, n int PRIMARY KEY)',
-      items,
-      /lacks some of its key/,
-    ],
-    ['no log', ITEMS.replace('TABLE', 'UNLOGGED TABLE'), items, /is unlogged/],
-  ])('a table with %s is refused unpublished, with the SQL that mends it', async (_, ddl, source, reason) => {
-    await db.sql(`${ddl}; INSERT INTO items VALUES (1, 1)`);
-    const { message, details } = await refusal(source);
-    expect(message).toMatch(reason);
-    expect(message).toContain(details.sql);
-    expect(await db.publications()).toEqual([]);
-    await db.sql('UPDATE items SET n = 2');
-    await db.sql(details.sql);
-    await expectToFollow(source);
+  test('a table whose rows cannot be followed is refused unpublished, with the SQL that mends it', async () => {
+    const cases = {
+      keyless: ['CREATE TABLE items (id int, n int)', /has no primary key/],
+      unindexed: ['CREATE TABLE items (id int, n int)', /keeps its key \(id\) unique/],
+      deferred: ['CREATE TABLE items (id int PRIMARY KEY DEFERRABLE, n int)', /no replica identity/],
+      nameless: [`${ITEMS}; ALTER TABLE items REPLICA IDENTITY NOTHING`, /no replica identity/],
+      mismatched: ['CREATE TABLE items (id int UNIQUE, n int PRIMARY KEY)', /lacks some of its key/],
+      volatile: [ITEMS.replace('TABLE', 'UNLOGGED TABLE'), /is unlogged/],
+    };
+    const sources = [];
+    for (const [name, [ddl, reason]] of Object.entries(cases)) {
+      await db.sql(`${ddl}; INSERT INTO items VALUES (1, 1)`.replaceAll('items', name));
+      sources.push(name === 'keyless' ? name : defineSource(name, { columns: items.columns, key: ['id'] }));
+      const { message, details } = await refusal(sources.at(-1));
+      expect(message).toMatch(reason);
+      expect(message).toContain(details.sql);
+      expect(await db.publications()).toEqual([]);
+      await db.sql(`UPDATE ${name} SET n = 2`);
+      await db.sql(details.sql);
+    }
+    const { rows } = await db.follow(sources);
+    for (const name of Object.keys(cases)) await expectChanges(rows, name);
   });
 
   test.each([
@@ -108,18 +102,24 @@ describeWithPostgres('the setup of a Postgres source', () => {
     await expectToFollow(items, options);
   });
 
-  test.each([
-    ['SELECT', /does not exist/],
-    ['CREATE PUBLICATION "Dba\'s"', /does not have public.items/],
-    ['CREATE PUBLICATION "Dba\'s" FOR TABLE items WHERE (id > 1)', /row filter/],
-    ['CREATE PUBLICATION "Dba\'s" FOR TABLE items (id)', /leaves out column "n"/],
-    [`CREATE PUBLICATION "Dba's" FOR ALL TABLES WITH (publish = 'insert')`, /some kinds of change/],
-  ])('a given publication is checked, and never altered: %s', async (ddl, reason) => {
-    await db.sql(`${ITEMS}; ${ddl}`);
-    const { message, details } = await refusal(items, { publication: "Dba's" });
-    expect(message).toMatch(reason);
-    await db.sql(details.sql);
-    await expectToFollow(items, { publication: "Dba's" });
+  test('a given publication is checked, and never altered', async () => {
+    const options = { publication: "Dba's" };
+    await db.sql(ITEMS);
+    for (const [ddl, reason] of [
+      ['SELECT', /does not exist/],
+      ['CREATE PUBLICATION "Dba\'s"', /does not have public.items/],
+      ['CREATE PUBLICATION "Dba\'s" FOR TABLE items WHERE (id > 1)', /row filter/],
+      ['CREATE PUBLICATION "Dba\'s" FOR TABLE items (id)', /leaves out column "n"/],
+      [`CREATE PUBLICATION "Dba's" FOR ALL TABLES WITH (publish = 'insert')`, /some kinds of change/],
+    ]) {
+      await db.sql(`DROP PUBLICATION IF EXISTS "Dba's"; ${ddl}`);
+      const { message, details } = await refusal(items, options);
+      expect(message).toMatch(reason);
+      await db.sql(details.sql);
+      const connector = postgresSource(items, { connection: db.url, ...options });
+      await expect(connector.describe({ definitionOf: () => items })).resolves.toEqual([]);
+    }
+    await expectToFollow(items, options);
     expect(await db.publications()).toEqual(["Dba's"]);
   });
 
@@ -131,20 +131,56 @@ describeWithPostgres('the setup of a Postgres source', () => {
     await eventually(async () => expect(await db.slots()).toHaveLength(3));
   });
 
-  test('it withdraws its publication from a table that loses its key, so that updates work', async () => {
-    await db.sql(`${ITEMS}; INSERT INTO items VALUES (1, 1)`);
-    const { logs } = await db.follow(items);
-    await db.sql('ALTER TABLE items DROP CONSTRAINT items_pkey');
+  test('it withdraws its publication from tables that lose their keys, so that updates work', async () => {
+    const migrations = {
+      a: 'ALTER TABLE a DROP CONSTRAINT a_pkey',
+      b: 'ALTER TABLE b DROP id',
+      c: 'ALTER TABLE c DROP CONSTRAINT c_pkey; ALTER TABLE c RENAME TO d',
+    };
+    for (const name of Object.keys(migrations)) await db.sql(ITEMS.replace('items', name));
+    const { logs } = await db.follow(Object.keys(migrations));
+    await db.sql(Object.values(migrations).join(';'));
     await eventually(() => expect(logs.at(-1)).toMatch(/no replica identity/));
-    await db.sql('UPDATE items SET n = 2');
+    await db.sql('UPDATE a SET n = 2; UPDATE b SET n = 2; UPDATE d SET n = 2');
   });
 
-  test('a filter that cannot be compiled is an error that is not tried again', async () => {
+  test('it stops by name when its key is no longer unique', async () => {
+    await db.sql(`${ITEMS}; ALTER TABLE items REPLICA IDENTITY FULL`);
+    const { logs } = await db.follow(items);
+    await db.sql('ALTER TABLE items DROP CONSTRAINT items_pkey; INSERT INTO items VALUES (1, 1), (1, 2)');
+    await eventually(() => expect(logs.at(-1)).toMatch(/keeps its key \(id\) unique/));
+  });
+
+  test('a server that would take it for a synchronous standby is refused', async () => {
     await db.sql(ITEMS);
-    const { logs } = await db.start(items, { tables: { items: { where: 'm > 1' } } });
-    await until(() => logs.length > 0);
-    expect(logs[0]).toMatch(/"m"/);
-    expect(logs[0]).not.toMatch(/starts again/);
+    async function set(names) {
+      await db.sql(`ALTER SYSTEM SET synchronous_standby_names = '${names}'`);
+      await db.sql('SELECT pg_reload_conf()');
+      await eventually(async () =>
+        expect(await db.sql('SHOW synchronous_standby_names')).toEqual([
+          { synchronous_standby_names: names },
+        ]),
+      );
+    }
+    await db.sql('ALTER ROLE postgres SET synchronous_commit = local');
+    try {
+      for (const names of ['*', 'ANY 1 (one, "Ringside")']) {
+        await set(names);
+        expect((await refusal()).message).toMatch(/synchronous_standby_names/);
+      }
+      await set('FIRST 1 (ringside_2)');
+      await db.follow(items);
+    } finally {
+      await set('');
+    }
+  });
+
+  test.each([items, 'items'])('a filter that cannot be compiled fails the boot (%#)', async (source) => {
+    await db.sql(ITEMS);
+    const tables = { items: { where: 'm > 1' } };
+    await expect(db.start(source, { tables })).rejects.toThrow(/"m"/);
+    const bootstrap = [postgresBootstrap(source, { connection: db.url, tables })];
+    await expect(db.start(source, {}, { connectors: [], bootstrap })).rejects.toThrow(/"m"/);
   });
 
   test('a wrong password fails the boot and is not shown, and the right one works', async () => {

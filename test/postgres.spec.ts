@@ -1,8 +1,9 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import { defineSource, defineView } from 'nestjs-ringside';
+import { noBootstrap } from 'nestjs-ringside/connectors';
 import { postgresBootstrap } from 'nestjs-ringside/postgres';
 import { boot, collect, drain, range, until } from './app.js';
 import { brief, describeWithPostgres, eventually, restart, usePostgres } from './postgres.js';
@@ -213,6 +214,58 @@ describeWithPostgres('a Postgres source', () => {
     expect(logs[1]).toMatch(/REPLICA IDENTITY FULL; The tables are copied again/);
   });
 
+  test('a large value that was read after two rows swapped keys does not stay with the wrong one', async () => {
+    await db.sql(DOCS);
+    await db.sql(`INSERT INTO docs SELECT id, 0, repeat(id::text, 10000) FROM generate_series(1, 2) id`);
+    const { rows } = await db.follow(docs, { tables: { docs: { where: { n: 1 } } } });
+    await db.sql(
+      'UPDATE docs SET n = 1; UPDATE docs SET id = 3 WHERE id = 1; UPDATE docs SET id = 1 WHERE id = 2; UPDATE docs SET id = 2 WHERE id = 3',
+    );
+    await eventually(async () => expect((await rows(docs)).map(({ body }) => body[0])).toEqual(['2', '1']));
+  });
+
+  describe.each(['postgresSource', 'postgresBootstrap'])('a migration as %s starts to copy', (factory) => {
+    async function copyAround(meanwhile) {
+      await db.sql(`${ITEMS}; ${DOCS}; INSERT INTO items VALUES (1, 1)`);
+      const connection = await db.pausedAt('LIMIT 0', meanwhile);
+      if (factory === 'postgresSource') return db.start([items, docs], { connection });
+      const bootstrap = [postgresBootstrap([items, docs], { connection, restart })];
+      return db.start([items, docs], {}, { connectors: [], bootstrap });
+    }
+
+    test('loses no row by rewriting the table', async () => {
+      const { rows } = await copyAround(() => db.sql('ALTER TABLE items ADD serial serial'));
+      await equalsTable(rows);
+    });
+
+    test('does not deadlock with it', async () => {
+      let locked = false;
+      const { rows } = await copyAround(async () => {
+        await db.sql(`BEGIN; SET LOCAL deadlock_timeout = '200ms'; ALTER TABLE docs ADD more int`);
+        locked = true;
+      });
+      await until(() => locked);
+      await eventually(async () =>
+        expect(await db.sql('SELECT 1 FROM pg_locks WHERE NOT granted')).toHaveLength(1),
+      );
+      await db.sql('ALTER TABLE items ADD more int').finally(() => db.sql('COMMIT'));
+      await equalsTable(rows);
+    });
+  });
+
+  test('notices what is undone between two readings of the catalog', async () => {
+    await db.sql(`${ITEMS} PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF items DEFAULT;
+      CREATE PUBLICATION theirs FOR TABLE items WITH (publish_via_partition_root = true)`);
+    const { rows } = await db.follow(items, { publication: 'theirs' });
+    for (const change of [
+      'ALTER PUBLICATION theirs DROP TABLE items; INSERT INTO items VALUES (1, 1); ALTER PUBLICATION theirs ADD TABLE items',
+      'ALTER TABLE items DETACH PARTITION part; INSERT INTO part VALUES (2, 2); ALTER TABLE items ATTACH PARTITION part DEFAULT',
+    ]) {
+      await db.sql(change);
+      await equalsTable(rows);
+    }
+  });
+
   test('holds the same rows under a filter by copy and by stream, for several sources of one table', async () => {
     await db.sql(
       'CREATE TABLE people (id int PRIMARY KEY, name varchar COLLATE "en-x-icu", at timestamptz, "isOn" bool)',
@@ -280,22 +333,27 @@ describeWithPostgres('a Postgres source', () => {
     );
   });
 
-  test('an app killed with SIGKILL leaves no slot', async () => {
-    await db.sql(ITEMS);
-    const app = spawn(process.execPath, [
-      fileURLToPath(new URL('./apps/postgres-app.js', import.meta.url)),
-      db.url,
-    ]);
-    try {
-      await eventually(async () =>
-        expect(await db.sql(`SELECT 1 FROM pg_stat_replication WHERE state = 'streaming'`)).toHaveLength(1),
-      );
-      expect(await db.slots()).toHaveLength(1);
-    } finally {
-      app.kill('SIGKILL');
-    }
-    await eventually(async () => expect(await db.slots()).toEqual([]));
-  });
+  test.each(['streams', 'waits for its slot'])(
+    'an app killed with SIGKILL as it %s leaves no slot',
+    async (doing) => {
+      await db.sql(ITEMS);
+      const other = await db.cluster.connect();
+      if (doing !== 'streams') await other.query('BEGIN; SELECT pg_current_xact_id()');
+      const sender = `SELECT 1 FROM pg_stat_replication WHERE state = 'streaming'
+      UNION ALL SELECT 1 FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted`;
+      const app = spawn(process.execPath, [
+        fileURLToPath(new URL('./apps/postgres-app.js', import.meta.url)),
+        db.url,
+      ]);
+      try {
+        await eventually(async () => expect(await db.sql(sender)).toHaveLength(1));
+        expect(await db.slots()).toHaveLength(1);
+      } finally {
+        app.kill('SIGKILL');
+      }
+      await eventually(async () => expect(await db.slots()).toEqual([])).finally(() => other.end());
+    },
+  );
 
   async function stall(options) {
     await db.sql(DOCS);
@@ -391,6 +449,20 @@ describeWithPostgres('a Postgres source', () => {
     };
     const { rows } = await db.follow(items, {}, { bootstrap: [provider] });
     await eventually(async () => expect(await rows(items)).toEqual([{ id: 1, n: 5 }]));
+  });
+
+  test('with noBootstrap a source holds the rows that are written from then on, until it is copied again', async () => {
+    await db.sql(
+      `${ITEMS}; ${DOCS}; INSERT INTO items VALUES (1, 1), (2, 2), (3, 3); INSERT INTO docs VALUES (1, 1, '')`,
+    );
+    const { rows, subs, logs } = await db.follow([items, docs], {}, { bootstrap: [noBootstrap(items)] });
+    const changes = collect(subs, items);
+    expect([await rows(items), await rows(docs)]).toMatchObject([[], [{ id: 1 }]]);
+    await db.sql('DELETE FROM items WHERE id = 1; UPDATE items SET n = 0 WHERE id = 2');
+    await eventually(() => expect(brief(changes)).toEqual(['insert 2']));
+    expect(logs).toEqual([]);
+    await db.disconnect();
+    await equalsTable(rows);
   });
 
   test('postgresBootstrap fills sources that the app writes, from a table or a view, and publishes nothing', async () => {

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, beforeEach, describe } from '@jest/globals';
 import { postgresSource } from 'nestjs-ringside/postgres';
@@ -25,6 +27,7 @@ export async function eventually(check: () => unknown) {
 /** One cluster for the enclosing suite, and an empty schema for each test. */
 export function usePostgres(settings = {}) {
   const apps = [];
+  const proxies = [];
   const db = {
     cluster: undefined as Cluster,
     client: undefined,
@@ -40,6 +43,23 @@ export function usePostgres(settings = {}) {
       await whileDown();
       await db.cluster.start(overrides);
       db.client = await db.cluster.connect();
+    },
+    /** Gives a URL through which the first query that has `text` waits for `meanwhile`. */
+    async pausedAt(text: string, meanwhile: () => Promise<unknown>) {
+      let paused = false;
+      const proxy = createServer({ noDelay: true }, (near) => {
+        const far = connect({ port: db.cluster.port, host: '127.0.0.1', noDelay: true });
+        far.on('error', () => near.destroy()).pipe(near);
+        near.on('error', () => undefined).on('close', () => far.destroy());
+        near.on('data', (chunk) => {
+          if (paused || !chunk.includes(text)) return void far.write(chunk);
+          paused = true;
+          void meanwhile().then(() => far.write(chunk));
+        });
+      });
+      proxies.push(proxy);
+      await once(proxy.listen(0, '127.0.0.1'), 'listening');
+      return db.url.replace(`:${db.cluster.port}`, `:${proxy.address().port}`);
     },
 
     /** Boots an app that follows tables, without waiting for the copy. */
@@ -73,6 +93,7 @@ export function usePostgres(settings = {}) {
   });
   afterEach(async () => {
     for (const app of apps.splice(0)) await app.close();
+    for (const proxy of proxies.splice(0)) proxy.close();
   });
   afterAll(() => db.cluster?.remove());
   return db;
