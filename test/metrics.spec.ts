@@ -1,8 +1,8 @@
 import { expect, it } from '@jest/globals';
 import { DataPointType, MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
-import { defineSource, RingsideMetricsExporter, SourceManager } from 'nestjs-ringside';
+import { defineSource, ReactionManager, RingsideMetricsExporter, SourceManager } from 'nestjs-ringside';
 import { RemoteSubscriptions } from 'nestjs-ringside/gateway';
-import { boot, numbered, range } from './app.js';
+import { boot, numbered, range, until } from './app.js';
 
 const ticks = defineSource('ticks', { columns: { n: 'int' }, key: ['n'] });
 
@@ -109,6 +109,45 @@ it('keeps its counts when a subscription leaves, and forgets a topic that is rem
   expect(scrape()['ringside_subscriptions_delivered_total{topic="ticks"}']).toBe(7);
   await app.get(SourceManager).remove(ticks);
   expect(Object.keys(scrape()).join()).not.toContain('ticks');
+  await app.get(SourceManager).add(ticks);
+  expect(scrape()['ringside_subscriptions_delivered_total{topic="ticks"}']).toBe(0);
+});
+
+it.each([{}, { where: { n: { gte: 0 } } }, { where: { n: 1 } }, { concurrency: 2 }, { batch: true }])(
+  'counts a subscription with %j that begins and ends between two collections',
+  async (options) => {
+    const { subs, scrape, push } = await make();
+    const quitter = subs.onChange(ticks, () => quitter.cancel(), options);
+    const thrower = subs.onChange(ticks, () => Promise.reject(new Error('no')), { ...options, onError() {} });
+    await push(numbered(3));
+    thrower.cancel();
+    expect(quitter.metrics().delivered * thrower.metrics().failed).toBeGreaterThan(0);
+    expect(scrape()).toMatchObject({
+      'ringside_subscriptions_delivered_total{topic="ticks"}':
+        quitter.metrics().delivered + thrower.metrics().delivered,
+      'ringside_subscriptions_failed_total{topic="ticks"}': thrower.metrics().failed,
+    });
+  },
+);
+
+it('shows the failures and the backlog of a reaction in error, and keeps its counts over a restart', async () => {
+  let isDown = true;
+  const handle = () => (isDown ? Promise.reject(new Error('no')) : undefined);
+  const reaction = { name: 'r', topics: ticks, options: { onFailure: 'stop' }, restart: false, handle };
+  const { app, ringside, scrape, push } = await make({ reactions: [reaction] });
+  const figures = () =>
+    ['lag', 'failed_total', 'dropped_total'].map(
+      (name) => scrape()[`ringside_reaction_${name}{reaction="r"}`],
+    );
+  await push(numbered(3));
+  await until(() => ringside.status().reactions[0].state === 'error');
+  await push(numbered(2, 3));
+  expect(figures()).toEqual([5, 1, 0]);
+  isDown = false;
+  await app.get(ReactionManager).start('r');
+  await ringside.settled();
+  expect(figures()).toEqual([0, 1, 0]);
+  expect(scrape()['ringside_subscriptions_dropped_total{topic="ticks"}']).toBe(0);
 });
 
 it('escapes a label, and makes one series of connectors that share a name', async () => {

@@ -1,6 +1,7 @@
 export * from './api.js';
 export * from './channel-subscriber.js';
 export * from './clock.js';
+export * from './counts.js';
 export * from './cursor.js';
 export * from './feed.js';
 export * from './filters.js';

@@ -79,7 +79,7 @@ export class JobSubscriber extends Subscriber {
     const metrics = super.metrics();
     const ahead = this.rowsOf((job) => job.attempts === 0);
     const lag = metrics.lag + (this.state === 'cancelled' ? 0 : ahead);
-    const dropped = metrics.dropped + (this.error ? ahead : 0);
+    const dropped = metrics.dropped + (this.error && !this.particulars.resumes ? ahead : 0);
     return { ...metrics, delivered: metrics.delivered - ahead, lag, dropped, retried: this.retried };
   }
 

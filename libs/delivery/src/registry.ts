@@ -1,6 +1,7 @@
 import { preview, RingsideError } from '../../data/src/index.js';
 import { CallbackSubscriber } from './callback-subscriber.js';
 import { ChannelSubscriber } from './channel-subscriber.js';
+import { addCounts, NO_COUNTS, type Counts } from './counts.js';
 import type { Item } from './inbox.js';
 import { JobSubscriber } from './job-subscriber.js';
 import type { Plan } from './plan.js';
@@ -22,6 +23,14 @@ export interface Opening {
     readonly heldFrom: (topic: Topic) => number | undefined;
   };
   readonly onGone?: Particulars['onGone'];
+  readonly resumes?: Particulars['resumes'];
+}
+
+/** All the subscriptions to one topic, or to one list of them. The counts include those that have ended. */
+export interface Totals extends Counts {
+  readonly name: string;
+  readonly lag: number;
+  readonly maxLag: number;
 }
 
 const NO_PARTICULARS: Particulars = Object.freeze({});
@@ -30,6 +39,9 @@ const NO_PARTICULARS: Particulars = Object.freeze({});
 export class Registry implements Host {
   closed = false;
   private readonly subscribers = new Map<number, Subscriber>();
+  /** What the forgotten ones had counted, by their `topic`. */
+  private readonly past = new Map<string, Counts>();
+  private readonly droppedFeeds = new WeakSet<Topic['feed']>();
   private readonly groups = new Set<string>();
   private lastId = 0;
   private hurried = false;
@@ -83,8 +95,29 @@ export class Registry implements Host {
     return [...this.subscribers.values()].filter(({ state }) => state !== 'cancelled');
   }
 
-  forget({ id }: Subscriber): void {
-    this.subscribers.delete(id);
+  forget(subscriber: Subscriber): void {
+    if (!this.subscribers.delete(subscriber.id) || this.readsDropped(subscriber)) return;
+    const { topic } = subscriber;
+    this.past.set(topic, addCounts(this.past.get(topic) ?? NO_COUNTS, subscriber.metrics()));
+  }
+
+  /** A later topic of that name counts from 0, though this one's subscribers may have yet to end. */
+  forgetTopic({ name, feed }: Topic): void {
+    this.droppedFeeds.add(feed);
+    for (const topics of this.past.keys()) if (topics.split(',').includes(name)) this.past.delete(topics);
+  }
+
+  totals(): Totals[] {
+    const all = new Map<string, Totals>();
+    for (const [name, counts] of this.past) all.set(name, { name, lag: 0, maxLag: 0, ...counts });
+    for (const subscriber of this.subscribers.values()) {
+      if (this.readsDropped(subscriber)) continue;
+      const [name, own] = [subscriber.topic, subscriber.metrics()];
+      const sum = all.get(name);
+      const [lag, maxLag] = [own.lag + (sum?.lag ?? 0), Math.max(own.lag, sum?.maxLag ?? 0)];
+      all.set(name, { name, lag, maxLag, ...addCounts(sum ?? NO_COUNTS, own) });
+    }
+    return [...all.values()];
   }
 
   hurry(): void {
@@ -97,7 +130,11 @@ export class Registry implements Host {
     for (const subscriber of this.list()) subscriber.complete();
   }
 
-  private setUp(plan: Plan, { handler, onGone }: Opening): SubscriberSetup {
+  private readsDropped({ inbox }: Subscriber): boolean {
+    return inbox.cursors.some(({ feed }) => this.droppedFeeds.has(feed));
+  }
+
+  private setUp(plan: Plan, { handler, onGone, resumes }: Opening): SubscriberSetup {
     const { owner, inputs, options } = plan;
     if (this.closed) throw new RingsideError('CLOSED', `${owner}: the app has closed.`);
     const starts = inputs.map(({ topic, from, policy }) => {
@@ -111,7 +148,7 @@ export class Registry implements Host {
     });
     if (options.group !== undefined) this.warnOfGroup(owner, options.group);
     const { name = handler?.name, signal, unsafeZeroCopy: zeroCopy, onError, onComplete } = options;
-    const given = { name, signal, zeroCopy, onError, onComplete, onGone };
+    const given = { name, signal, zeroCopy, onError, onComplete, onGone, resumes };
     const particulars = Object.values(given).some((value) => value !== undefined) ? given : NO_PARTICULARS;
     return { id: ++this.lastId, host: this, plan, starts, particulars, held: handler !== undefined };
   }

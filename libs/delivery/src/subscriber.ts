@@ -36,6 +36,8 @@ export interface Particulars {
   readonly onComplete?: () => unknown;
   /** Called once it has ended, with the error if one ended it. */
   readonly onGone?: (error?: Error) => void;
+  /** If an error ends it, its owner goes on from its position, so what was waiting is not dropped. */
+  readonly resumes?: boolean;
 }
 
 export interface SubscriberSetup {
@@ -290,7 +292,7 @@ export abstract class Subscriber implements Subscription, Reader, Task {
     for (const cursor of inbox.cursors) {
       const { lag, undelivered } = cursor;
       cursor.close(false);
-      cursor.dropped += lag;
+      if (!this.particulars.resumes) cursor.dropped += lag;
       if (code === 'DISCONNECTED') cursor.reportLast(undelivered);
     }
     this.host.scheduler.defer(() => {

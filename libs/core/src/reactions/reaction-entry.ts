@@ -1,5 +1,14 @@
-import { RingsideError, toError, type ParsedPosition } from '../../../data/src/index.js';
-import type { Item, Logger, Plan, Registry, Subscriber } from '../../../delivery/src/index.js';
+import { parsePositions, RingsideError, toError, type ParsedPosition } from '../../../data/src/index.js';
+import {
+  addCounts,
+  NO_COUNTS,
+  type Counts,
+  type Item,
+  type Logger,
+  type Plan,
+  type Registry,
+  type Subscriber,
+} from '../../../delivery/src/index.js';
 import type { Catalog } from '../catalog.js';
 import type { ComponentEvents } from '../components/events.js';
 import type { RestartPolicy } from '../components/restart.js';
@@ -26,6 +35,8 @@ export class ReactionEntry {
   readonly supervisor: Supervisor<ReactionRun>;
   subscriber: Subscriber;
   private readonly owner: string;
+  /** What its earlier subscriptions had counted. */
+  private past: Counts = NO_COUNTS;
 
   /** Its place is fixed here. It gets nothing until its supervisor starts it. */
   constructor(
@@ -52,6 +63,15 @@ export class ReactionEntry {
     this.subscriber.pause();
     this.subscriber.release();
     await this.supervisor.stop(grace, keepError);
+  }
+
+  /** Over all its subscriptions. Between two of them, its lag is every change after its position, whatever its filter. */
+  metrics(): Counts & { readonly name: string; readonly lag: number } {
+    const { name, subscriber, inputs } = this;
+    const own = subscriber.metrics();
+    const places = subscriber.state === 'cancelled' ? parsePositions(subscriber.position) : undefined;
+    const behind = places?.map(({ sequence = 0 }, n) => inputs[n].topic.log.sequence - sequence);
+    return { name, lag: behind?.reduce((a, b) => a + b) ?? own.lag, ...addCounts(this.past, own) };
   }
 
   private plan(options: unknown): Plan {
@@ -84,11 +104,18 @@ export class ReactionEntry {
     };
     return registry.callback(plan, plan.options.onFailure === 'stop' ? keepingCause : handle, {
       handler: { name: this.owner, heldFrom: (topic) => catalog.get(topic.name)?.hold?.cursor.offset },
+      resumes: true,
       onGone: (error) => {
         if (error) void this.supervisor.current?.fail(cause ?? error);
         else if (!registry.closed) void this.supervisor.stop(0);
       },
     });
+  }
+
+  private resubscribe(plan: Plan): Subscriber {
+    const next = this.subscribe(plan);
+    this.past = addCounts(this.past, this.subscriber.metrics());
+    return (this.subscriber = next);
   }
 
   /** One that has been ended goes on from where it stood. */
@@ -101,7 +128,7 @@ export class ReactionEntry {
     let subscriber: Subscriber | undefined;
     while (!subscriber) {
       try {
-        subscriber = this.subscriber = this.subscribe({ ...plan, inputs });
+        subscriber = this.resubscribe({ ...plan, inputs });
       } catch (error) {
         if (!(error instanceof RingsideError) || error.code !== 'POSITION_EXPIRED') throw error;
         const n = inputs.findIndex(({ topic }) => topic.name === error.details.topic);
@@ -115,6 +142,7 @@ export class ReactionEntry {
     }
     for (const [n, count] of missed.entries())
       if (count > 0) subscriber.missed(subscriber.inbox.cursors[n], count);
+    this.past = addCounts(this.past, { ...NO_COUNTS, dropped: missed.reduce((a, b) => a + b) });
     return subscriber;
   }
 }

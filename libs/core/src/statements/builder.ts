@@ -43,6 +43,7 @@ export class Builder {
         const entry = catalog.get(action.name) as Entry;
         catalog.remove(entry);
         entry.drop();
+        this.services.registry.forgetTopic(entry.topic);
         if (entry instanceof SourceEntry) feeders.forget(entry);
         events.emit(entry, { type: 'removed' });
         dropped.push(entry);

@@ -1,8 +1,9 @@
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
-import { Ringside, SubscriptionRegistry } from '../providers.js';
+import type { Engine } from '../../../core/src/index.js';
+import { ENGINE } from '../tokens.js';
 import { INSTRUMENTS } from './instruments.js';
 import { prometheusText } from './prometheus.js';
-import { Sampler } from './sampler.js';
+import { sampleOf } from './sample.js';
 
 type Collect<Observable> = (result: {
   observe(instrument: Observable, value: number, attributes?: Record<string, string>): void;
@@ -19,19 +20,17 @@ interface Meter<Observable> {
 /** Metrics for Prometheus and OpenTelemetry. They are read when they are collected, and cost nothing in between. List it in `providers`. */
 @Injectable()
 export class RingsideMetricsExporter implements OnApplicationShutdown {
-  readonly #sampler: Sampler;
+  readonly #engine: Engine;
   readonly #registrations = new Set<() => void>();
 
-  constructor(
-    @Inject(Ringside) ringside: Ringside,
-    @Inject(SubscriptionRegistry) registry: SubscriptionRegistry,
-  ) {
-    this.#sampler = new Sampler(ringside, registry);
+  // Its type stays out of the public declarations.
+  constructor(@Inject(ENGINE) engine: object) {
+    this.#engine = engine as Engine;
   }
 
   /** Serve it as `text/plain; version=0.0.4`. */
   prometheus(): string {
-    return prometheusText(this.#sampler.take());
+    return prometheusText(sampleOf(this.#engine));
   }
 
   /** Reports to an OpenTelemetry `Meter` until the app has closed, or the function that it gives is called. */
@@ -43,7 +42,7 @@ export class RingsideMetricsExporter implements OnApplicationShutdown {
       }),
     );
     const collect: Collect<Observable> = (result) => {
-      const sample = this.#sampler.take();
+      const sample = sampleOf(this.#engine);
       for (const [n, { read }] of INSTRUMENTS.entries())
         for (const [value, labels] of read(sample)) result.observe(observables[n], value, labels);
     };

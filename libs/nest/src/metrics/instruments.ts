@@ -1,5 +1,5 @@
 import { healthOf, readinessOf } from '../health/problems.js';
-import type { Sample } from './sampler.js';
+import type { Sample } from './sample.js';
 
 /** A label names a component, and never a subscription, so the number of series does not grow with the clients. */
 export type Point = readonly [value: number, labels: Record<string, string>];

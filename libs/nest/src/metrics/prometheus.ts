@@ -1,5 +1,5 @@
 import { INSTRUMENTS, type Instrument, type Point } from './instruments.js';
-import type { Sample } from './sampler.js';
+import type { Sample } from './sample.js';
 
 export const PROMETHEUS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
