@@ -36,6 +36,7 @@ it.each([
   [undefined, /at least one guard/],
   [{ guards: [] }, /at least one guard/],
   [{ guards: [undefined] }, /list of guards/],
+  [{ guards: [() => true] }, /list of guards/],
   [{ guards: [OPEN], types: { connector: {} } }, /Did you mean "connectors"/],
   [{ guards: [OPEN], types: { reactions: { log: 'log' } } }, /"log" is not/],
   [{ guards: [OPEN], path: ':name' }, /without parameters/],
@@ -259,6 +260,25 @@ describe.each([
     expect([body.total, body.rows.map(({ id }) => id)]).toEqual([9000, range(5000, 1000).reverse()]);
     const large = (await call('GET topics/notes/rows')).body;
     expect([large.total, large.rows.length]).toEqual([20, 16]);
+  });
+
+  it('gives any page of an ordered view as its snapshot has it', async () => {
+    const sql = 'CREATE VIEW cheap AS SELECT id, total FROM orders ORDER BY total';
+    const { call, ringside, subs } = await serve({ sources: [orders], sql });
+    expect((await call('GET topics/cheap/rows')).body.rows).toEqual([]);
+    await ringside.source(orders).push(range(5000).map((id) => ({ id, total: (id * 7919) % 101 })));
+    await ringside.settled();
+    const { rows } = await subs.snapshot('cheap');
+    for (const [offset, limit] of [
+      [0, 1],
+      [0, 0],
+      [2040, 100],
+      [4990, 100],
+      [5000, 1],
+    ])
+      expect((await call(`GET topics/cheap/rows?offset=${offset}&limit=${limit}`)).body.rows).toEqual(
+        rows.slice(offset, offset + limit),
+      );
   });
 
   it('lists the subscriptions that lag most first, and serves health and metrics', async () => {

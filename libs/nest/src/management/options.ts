@@ -35,9 +35,9 @@ export const OWNER = 'RingsideManagementModule.register()';
 type Refuse = (reason: string) => never;
 
 function isGuard(value: unknown): boolean {
-  return (
-    typeof value === 'function' || typeof (value as Partial<CanActivate> | null)?.canActivate === 'function'
-  );
+  // A class may make its canActivate in its constructor. An arrow function has no prototype.
+  if (typeof value === 'function') return value.prototype !== undefined;
+  return typeof (value as Partial<CanActivate> | null)?.canActivate === 'function';
 }
 
 function factories(value: unknown, refuse: Refuse): unknown {

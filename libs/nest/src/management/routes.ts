@@ -194,8 +194,8 @@ export const ROUTES: readonly Route[] = [
     summary: 'Get the current rows of a topic',
     query: ['limit', 'offset'],
     gives: ROWS,
-    run: ({ engine }, { name, offset, limit }) => ({
-      body: pageOf(named(engine.catalog.all, 'topic', name).topic, offset, limit),
+    run: async ({ engine }, { name, offset, limit }) => ({
+      body: await pageOf(named(engine.catalog.all, 'topic', name).topic, offset, limit),
     }),
   },
   {

@@ -1,7 +1,10 @@
 import type { Topic } from '../../../core/src/index.js';
+import { ranked } from './ranking.js';
 
 type Column = Topic['schema']['columns'][number];
-type Chunk = ReturnType<Topic['feed']['snapshot']>['runs'][number]['chunk'];
+type Runs = ReturnType<Topic['feed']['snapshot']>['runs'];
+type Chunk = Runs[number]['chunk'];
+type Place = readonly [chunk: Chunk, at: number];
 
 /** A page ends with the row that takes it past so many characters. */
 const MAX_PAGE_LENGTH = 8 * 2 ** 20;
@@ -17,20 +20,43 @@ function valueOf({ type, lane, nullLane }: Column, chunk: Chunk, at: number): st
   return Object.is(cell, -0) ? '-0.0' : String(cell);
 }
 
-/** Some of a topic's current rows, as JSON with the wire's values. The others are not decoded. */
-export function pageOf({ schema, feed, log }: Topic, offset: number, limit: number): string {
+function placesAsHeld(runs: Runs, offset: number, limit: number): Place[] {
+  const places: Place[] = [];
+  let passed = 0;
+  for (const { chunk, start, end } of runs) {
+    for (let at = start + Math.max(0, offset - passed); at < end && places.length < limit; at++)
+      places.push([chunk, at]);
+    passed += end - start;
+  }
+  return places;
+}
+
+/** Some of a topic's current rows, as JSON with the wire's values. The others are neither decoded nor sorted. */
+export async function pageOf(topic: Topic, offset: number, limit: number): Promise<string> {
+  const { schema, feed, log } = topic;
   const position = feed.changes.positionAfter(log.pointAt(log.sequence, log.offset));
+  const { runs } = feed.snapshot(undefined, false);
+  const total = runs.reduce((sum, { start, end }) => sum + end - start, 0);
+  const order = topic.original.order?.compare;
+  let places;
+  if (order && total > 0) {
+    // Only a table has an order, and all its pages but the last are full.
+    const size = runs[0].end;
+    const chunkOf = (row: number): Chunk => runs[Math.floor(row / size)].chunk;
+    const compare = (a: number, b: number): number => order(chunkOf(a), a % size, chunkOf(b), b % size);
+    places = (await ranked(total, offset, offset + limit, compare)).map((row): Place => [
+      chunkOf(row),
+      row % size,
+    ]);
+  } else places = placesAsHeld(runs, offset, limit);
+
   const labels = schema.columns.map(({ name }) => JSON.stringify(name));
   const rows: string[] = [];
-  let [total, length] = [0, 0];
-  for (const { chunk, start, end } of feed.snapshot(undefined).runs) {
-    const first = start + Math.max(0, offset - total);
-    for (let at = first; at < end && rows.length < limit && length < MAX_PAGE_LENGTH; at++) {
-      const row = `{${schema.columns.map((column, n) => `${labels[n]}:${valueOf(column, chunk, at)}`).join()}}`;
-      rows.push(row);
-      length += row.length;
-    }
-    total += end - start;
+  let length = 0;
+  for (const [chunk, at] of places) {
+    const row = `{${schema.columns.map((column, n) => `${labels[n]}:${valueOf(column, chunk, at)}`).join()}}`;
+    rows.push(row);
+    if ((length += row.length) >= MAX_PAGE_LENGTH) break;
   }
   const columns = schema.spec.columns.slice(0, schema.spec.visible).map(({ name, type }) => {
     return { name, type: type.replace('int53', 'int') };
