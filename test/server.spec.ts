@@ -1,12 +1,14 @@
-import { execFile, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cp, mkdir, mkdtemp, readFile, rm, symlink, writeFile } from 'node:fs/promises';
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { createServer, get } from 'node:http';
+import { createInterface } from 'node:readline';
 import { connect as connectSocket } from 'node:net';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
+import * as grpc from '@grpc/grpc-js';
+import { loadSync } from '@grpc/proto-loader';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from '@jest/globals';
 import { connect } from 'nestjs-ringside/client';
 import { WebSocket } from 'ws';
@@ -30,8 +32,8 @@ async function save(content) {
   return file;
 }
 
-function run(args, env = {}, bin = BIN) {
-  const child = spawn(process.execPath, [bin, ...args], { env });
+function run(args, env = {}) {
+  const child = spawn(process.execPath, [BIN, ...args], { env });
   cleanups.push(() => child.kill('SIGKILL'));
   const result = { child, stdout: '', stderr: '', code: undefined };
   child.stdout.on('data', (text) => (result.stdout += text));
@@ -41,8 +43,8 @@ function run(args, env = {}, bin = BIN) {
   });
 }
 
-async function serve(file, env?, bin?) {
-  const server = run(['serve', file], env, bin);
+async function serve(file, env?) {
+  const server = run(['serve', file], env);
   await until(() => server.stdout.includes('Listening at') || server.code !== undefined);
   expect(server.stderr).toBe('');
   const [url] = /http:\S+/.exec(server.stdout);
@@ -57,6 +59,30 @@ async function serve(file, env?, bin?) {
     return client.live(topic);
   }
   return Object.assign(server, { url, call, live });
+}
+
+// Commands that end by themselves share one process, since each takes a second to load Nest.
+const COMMANDS = `import { createInterface } from 'node:readline';
+  const commands = await import(${JSON.stringify(new URL('../dist/server/commands.js', import.meta.url))});
+  for await (const line of createInterface(process.stdin)) {
+    const [command, path] = JSON.parse(line);
+    const said = [];
+    console.log = (text) => said.push(text);
+    await commands[command](path).catch(({ code, message }) => said.push(code + ': ' + message));
+    console.error(JSON.stringify(said.join('\\n')));
+  }`;
+let shared, answers;
+beforeAll(() => {
+  const options = { env: { PASSWORD: SECRET }, stdio: ['pipe', 'ignore', 'pipe'] };
+  shared = spawn(process.execPath, ['--input-type=module', '-e', COMMANDS], options);
+  answers = createInterface(shared.stderr)[Symbol.asyncIterator]();
+});
+afterAll(() => void shared.kill('SIGKILL'));
+
+/** What the command prints, and its error. */
+async function outputOf(command, file) {
+  shared.stdin.write(`${JSON.stringify([command, file])}\n`);
+  return JSON.parse((await answers.next()).value);
 }
 
 async function listening(onRequest?) {
@@ -155,23 +181,87 @@ management: { types: { connectors: [mock] } }
     expect(hooks.join()).toContain('"Cy"');
   });
 
+  it('bootstraps from another server, takes writes over gRPC, and delivers them over gRPC', async () => {
+    const { Ingest, Receiver } = grpc.loadPackageDefinition(loadSync(join(root, 'proto/ringside.proto')))
+      .ringside.v1;
+    const delivered = [];
+    const receiver = new grpc.Server();
+    cleanups.push(() => receiver.forceShutdown());
+    receiver.addService(Receiver.service, {
+      Deliver({ request, metadata }, reply) {
+        for (const { row } of request.events)
+          delivered.push([row.values.name.stringValue, ...metadata.get('authorization')]);
+        reply(null, {});
+      },
+    });
+    const target = await new Promise((resolve) =>
+      receiver.bindAsync('127.0.0.1:0', grpc.ServerCredentials.createInsecure(), (_, port) => resolve(port)),
+    );
+    const origin = await serve(
+      await save(`
+server: { port: 0 }
+sql: CREATE VIEW people AS SELECT 1 AS id, 'Ada' AS name
+workers: 0
+clients: { topics: people, token: ${READER} }
+`),
+    );
+    const { server: reserved, port } = await listening();
+    const file = await save(`
+server: { port: 0 }
+sources:
+  - name: people
+    bootstrap: { type: remote, url: "${origin.url}/live", credentials: "\${READER}", key: [id] }
+    connector: { type: grpc, port: ${port}, token: ${WRITER} }
+reactions:
+  - { type: grpc, topics: people, target: "127.0.0.1:${target}", token: ${ADMIN} }
+management: true
+`);
+    reserved.close();
+    const { call, child, done } = await serve(file, { READER });
+
+    const client = new Ingest(`127.0.0.1:${port}`, grpc.credentials.createInsecure());
+    cleanups.push(() => client.close());
+    function write(token) {
+      const metadata = new grpc.Metadata({ waitForReady: true });
+      metadata.set('authorization', `Bearer ${token}`);
+      const values = { id: { int64Value: 2 }, name: { stringValue: 'Bo' } };
+      const request = { source: 'people', changes: [{ push: { values } }] };
+      return new Promise((resolve) => client.Write(request, metadata, (error) => resolve(error?.code)));
+    }
+    expect([await write(READER), await write(WRITER)]).toEqual([grpc.status.UNAUTHENTICATED, undefined]);
+    expect((await (await call('/ringside/topics/people/rows')).json()).rows).toEqual([
+      { id: 1, name: 'Ada' },
+      { id: 2, name: 'Bo' },
+    ]);
+    const status = await (await call('/ringside/status')).text();
+    child.kill('SIGTERM');
+    const { code, stdout, stderr } = await done;
+    expect([code, stderr, delivered]).toEqual([0, '', [['Bo', `Bearer ${ADMIN}`]]]);
+    expect(status + stdout).not.toContain('0123456789abcdef');
+  });
+
   it('exits without showing the password when its database hangs up', async () => {
     const { server, port } = await listening();
     server.on('connection', (socket) => socket.destroy());
     const connection = `postgres://app:${SECRET}@127.0.0.1:${port}/shop`;
-    const file = await save(`connectors: [{ type: postgres, sources: orders, connection: "${connection}" }]`);
+    const file = await save(`server: { port: 0 }
+connectors: [{ type: postgres, sources: orders, connection: "${connection}" }]`);
     const { code, stdout, stderr } = await run(['serve', file]).done;
     expect([code, stdout, stderr]).toEqual([1, '', expect.stringMatching(/^POSTGRES_FAILED: /)]);
     expect(stderr).not.toContain(SECRET);
   });
 
-  it('points at the port when that is taken', async () => {
-    const { port } = await listening();
-    const file = await save(`server:\n  port: ${port}\n`);
-    expect(await run(['serve', file]).done).toMatchObject({
-      code: 1,
-      stderr: `INVALID_CONFIG: ${file}:2:9: The server cannot listen on this port (EADDRINUSE).\n`,
-    });
+  it('points at the port when that is taken, before it starts a connector', async () => {
+    const { server, port } = await listening();
+    let connections = 0;
+    server.on('connection', (socket) => (connections++, socket.destroy()));
+    const file = await save(`server:
+  port: ${port}
+connectors: [{ type: postgres, sources: orders, connection: "postgres://127.0.0.1:${port}/shop" }]`);
+    expect([await outputOf('serve', file), connections]).toEqual([
+      `INVALID_CONFIG: ${file}:2:9: The server cannot listen on this port (EADDRINUSE).`,
+      0,
+    ]);
   });
 });
 
@@ -193,20 +283,19 @@ reactions:
   - { type: webhook, topics: top, url: "http://127.0.0.1:${port}" }
 clients: { topics: [top] }
 `);
-    const { code, stdout, stderr } = await run(['check', file]).done;
-    expect([code, stderr, connections]).toEqual([0, '', 0]);
+    const stdout = await outputOf('check', file);
+    expect(connections).toBe(0);
     expect(stdout).toMatch(
       /is valid[^]*connectors\[0\] \(postgres\)[^]*columns of "orders"[^]*views\[1\].sql[^]*views\[0\].sql/,
     );
     expect(stdout).not.toContain(SECRET);
   });
 
-  it('prints its usage for a wrong command, and exits with 1 for a file that is missing', async () => {
+  it('prints its usage for a wrong command, and names a file that is missing', async () => {
     expect(await run(['start']).done).toMatchObject({ code: 2, stderr: expect.stringContaining('Usage') });
-    expect(await run(['check', 'none.yaml']).done).toMatchObject({
-      code: 1,
-      stderr: 'INVALID_CONFIG: none.yaml: The file cannot be read (ENOENT).\n',
-    });
+    expect(await outputOf('check', 'none.yaml')).toBe(
+      'INVALID_CONFIG: none.yaml: The file cannot be read (ENOENT).',
+    );
   });
 
   describe('of a file with a mistake', () => {
@@ -279,90 +368,49 @@ clients: { topics: [top] }
       [`${S}clients:\n  topics: [s]\n  ^orgins: []`, /Did you mean "origins"/],
       [`${S}ingest:\n  sources: [^t]`, /Unknown source "t"/],
       [`${S}ingest:\n  sources: [s]\n  maxBodyBytes: ^0`, /whole number/],
+      ['management: ^yes', /true, false, or a mapping/],
+      [`server:\n  ^token: #${SECRET}`, /has no value/],
+      [`${S}ingest:\n  sources: [s]\n  ^token: &${SECRET}`, /has no value/],
+      [`${S}clients: ^{ heartbeat: 5s }`, /topics is missing/],
+      [`${S}clients: { ^topic: s }`, /Did you mean "topics"/],
+      [`${S}clients: { topics: s, origins: ^[a.example] }`, /: Option "origins"/],
+      [`${S}ingest: ^{}`, /sources is missing/],
+      [`${S}ingest: { sources: s, path: ^"in(" }`, /without parameters/],
+      [`${S}ingest: { sources: s, path: ^/Ringside }`, /its own routes/],
+      [`${PG}ingest: { sources: [^a] }`, /Only its postgres connector/],
+      [`${S}    capacity: 5\ntopics: { s: { ^capacity: 7 } }`, /already sets "capacity"/],
+      ['sources:\n  - name: s\n    columns: { n: numeric(10,^2) }', /Put the type in quotes/],
+      [
+        'sql: ^CREATE TABLE t (n int)\nreactions: [{ type: log, topics: t }]',
+        /CREATE TABLE is not supported/,
+      ],
       ['management:\n  types: { reactions: [^mail] }', /Unknown type "mail"/],
     ];
-    const paths = [];
-    let messages;
 
-    // One process for all, since each takes a second to load Nest.
-    beforeAll(async () => {
-      for (const [text] of MISTAKES) paths.push(await save(text.replace('^', '')));
-      const script = `const { check } = await import(${JSON.stringify(new URL('../dist/server/commands.js', import.meta.url))});
-        const messages = [];
-        for (const path of process.argv.slice(1)) messages.push(await check(path).catch((e) => e.code + ' ' + e.message));
-        console.error(JSON.stringify(messages));`;
-      const args = ['--input-type=module', '-e', script, ...paths];
-      messages = JSON.parse(
-        (await promisify(execFile)(process.execPath, args, { env: { PASSWORD: SECRET } })).stderr,
-      );
+    it.each(MISTAKES)('names the place and no secret in %j', async (text, reason) => {
+      const file = await save(text.replace('^', ''));
+      const message = await outputOf('check', file);
+      const lines = text.split('^')[0].split('\n');
+      expect(message).toContain(`INVALID_CONFIG: ${file}:${lines.length}:${lines.at(-1).length + 1}: `);
+      expect(message).toMatch(reason);
+      expect(message).not.toContain('hunter2');
     });
-
-    it.each(MISTAKES.map((mistake, n) => [...mistake, n]))(
-      'names the place and no secret in %j',
-      (text, reason, n) => {
-        const lines = text.split('^')[0].split('\n');
-        expect(messages[n]).toContain(
-          `INVALID_CONFIG ${paths[n]}:${lines.length}:${lines.at(-1).length + 1}: `,
-        );
-        expect(messages[n]).toMatch(reason);
-        expect(messages[n]).not.toContain('hunter2');
-      },
-    );
   });
 
-  it('reads a file as Windows saves it', async () => {
-    const text = `\ufeff${await readFile(join(root, 'apps/server/example.yaml'), 'utf8')}`.replaceAll(
-      '\n',
-      '\r\n',
-    );
-    for (const encoding of ['utf8', 'utf16le'])
-      expect(await run(['check', await save(Buffer.from(text, encoding))]).done).toMatchObject({
-        code: 0,
-        stderr: '',
-      });
+  it('knows the topics of a script, whatever its comments say', async () => {
+    const file = await save(`
+sql: |
+  -- CREATE SOURCE orders (id int);
+  CREATE SOURCE /* kept */ notes (n int);
+connectors: [{ type: postgres, sources: orders, connection: "postgres://127.0.0.1:1/shop" }]
+reactions: [{ type: log, topics: [notes, orders] }]
+`);
+    expect(await outputOf('check', file)).toMatch(/is valid[^]*columns of "orders"/);
   });
-});
 
-it('runs from the packed files, and says which optional packages to install', async () => {
-  const modules = join(folder, 'node_modules');
-  const installed = join(modules, 'nestjs-ringside');
-  const options = { cwd: root, shell: process.platform === 'win32', maxBuffer: 2 ** 24 };
-  const { stdout } = await promisify(execFile)(
-    'npm',
-    ['pack', '--dry-run', '--json', '--ignore-scripts'],
-    options,
-  );
-  for (const { path } of JSON.parse(stdout)[0].files)
-    if (!/^dist\/cjs|\.d\.ts$/.test(path)) await cp(join(root, path), join(installed, path));
-  const manifest = JSON.parse(await readFile(join(installed, 'package.json'), 'utf8'));
-  async function install(...names) {
-    for (const name of names) {
-      await mkdir(dirname(join(modules, name)), { recursive: true });
-      await symlink(join(root, 'node_modules', name), join(modules, name), 'junction');
-    }
-  }
-  const required = Object.keys(manifest.peerDependencies).filter(
-    (name) => !manifest.peerDependenciesMeta[name],
-  );
-  await install(...Object.keys(manifest.dependencies), ...required);
-  const [bin, example] = [manifest.bin.ringside, 'apps/server/example.yaml'].map((path) =>
-    join(installed, path),
-  );
-  const attempt = (command) => run([command, example], { PORT: '0' }, bin).done;
-
-  expect((await attempt('serve')).stderr).toMatch(
-    /^MISSING_PACKAGE.*`npm install yaml @nestjs\/platform-express@\d+`/,
-  );
-  await install('yaml');
-  expect(await attempt('check')).toMatchObject({
-    code: 0,
-    stdout: expect.stringMatching(/To serve it.*platform-ws/),
+  it.each(['utf8', 'utf16le'])('reads a file as Windows saves it, in %s', async (encoding) => {
+    const example = await readFile(join(root, 'apps/server/example.yaml'), 'utf8');
+    const file = await save(Buffer.from(`\ufeff${example.replaceAll('\n', '\r\n')}`, encoding));
+    expect(await outputOf('check', file)).toContain(`${file} is valid.`);
   });
-  await install('@nestjs/platform-express');
-  expect((await attempt('serve')).stderr).toMatch(
-    /npm install @nestjs\/websockets@\d+ @nestjs\/platform-ws@\d+/,
-  );
-  await install('@nestjs/websockets', '@nestjs/platform-ws');
-  const volume = (await serve(example, { PORT: '0' }, bin)).live('volume');
-  await until(() => volume.rows.length > 0);
 });

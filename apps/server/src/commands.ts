@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
+import { createServer } from 'node:net';
 import { dirname } from 'node:path';
 import { ConsoleLogger, Logger, Module, type Type } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
@@ -8,6 +10,7 @@ import { blame } from './config/blame.js';
 import { optionsOf } from './config/components.js';
 import { readConfig, type Clients, type Config } from './config/config.js';
 import { ConfigFile } from './config/file.js';
+import { packagesOf } from './config/packages.js';
 import { namesLoopback, refuseOtherHosts } from './http/access.js';
 import { LIVE_PATH } from './http/clients.js';
 import { closeOnSignal } from './http/close-on-signal.js';
@@ -15,7 +18,6 @@ import { routesOf, type Routes } from './http/routes.js';
 import { installCommand, requirePeers } from './peers.js';
 import { checkExposed, Rehearsal } from './rehearsal.js';
 
-const SOCKET_PACKAGES = ['@nestjs/websockets', '@nestjs/platform-ws'];
 const NEST_CONTEXTS = [
   'NestFactory',
   'InstanceLoader',
@@ -55,12 +57,11 @@ export async function check(path: string): Promise<void> {
   const { config, unchecked } = await load(path);
   console.log(`${path} is valid.`);
   for (const what of [...unchecked, 'whether its address is free']) console.log(`Not checked: ${what}.`);
-  const command = installCommand(['@nestjs/platform-express', ...(config.clients ? SOCKET_PACKAGES : [])]);
+  const command = installCommand(packagesOf(config));
   if (command) console.log(`To serve it, run \`${command}\`.`);
 }
 
 async function decorateGateway(gateway: Type, { token }: Config): Promise<void> {
-  requirePeers(SOCKET_PACKAGES);
   const { WebSocketGateway } = await import('@nestjs/websockets');
   const verifyClient = ({ req }: { req: IncomingMessage }): boolean =>
     token !== undefined || namesLoopback(req);
@@ -98,8 +99,22 @@ async function boot(
   return app;
 }
 
+function refuseAddress({ root }: Config, { code }: NodeJS.ErrnoException): never {
+  const key = code === 'EADDRINUSE' || code === 'EACCES' ? 'port' : 'host';
+  return root.at('server').at(key).fail(`The server cannot listen on this ${key} (${code}).`);
+}
+
+/** Connectors and reactions start before Nest listens, so a second copy of a server would send its changes again before it failed. */
+async function tryAddress(config: Config): Promise<void> {
+  const trial = createServer((socket) => socket.destroy()).listen(config.port, config.host);
+  await once(trial, 'listening').catch((error: Error) => refuseAddress(config, error));
+  await once(trial.close(), 'close');
+}
+
 export async function serve(path: string): Promise<void> {
   const { file, config, routes } = await load(path);
+  requirePeers(packagesOf(config));
+  await tryAddress(config);
   const app = await boot(config, routes).catch((error: unknown) => {
     if (!(error instanceof RingsideError) || error.code === 'INVALID_CONFIG') throw error;
     // The others, such as a database that is down, are not the file's fault.
@@ -107,10 +122,9 @@ export async function serve(path: string): Promise<void> {
     throw new RingsideError(error.code, file.secrets.hide(error.message));
   });
   closeOnSignal(app);
-  await app.listen(config.port, config.host).catch(async ({ code }: NodeJS.ErrnoException) => {
+  await app.listen(config.port, config.host).catch(async (error: Error) => {
     await app.close();
-    const key = code === 'EADDRINUSE' || code === 'EACCES' ? 'port' : 'host';
-    config.root.at('server').at(key).fail(`The server cannot listen on this ${key} (${code}).`);
+    refuseAddress(config, error);
   });
   new Logger('Server').log(`Listening at ${await app.getUrl()}`);
 }

@@ -9,12 +9,22 @@ import { choices, isMapping, type Field } from './config/field.js';
 @Module({})
 class RehearsalModule {}
 
+const COMMENT_OR_TEXT = /("[^"]*")|--.*|\/\*[^]*?\*\/|'[^']*'/g;
 const CREATED =
   /\bcreate\s+(?:source|sink|(?:materialized\s+)?view)\s+(?:if\s+not\s+exists\s+)?(?:"([^"]+)"|(\w+))/gi;
 
+/** For a script that cannot be run, or not yet. */
 function namesCreatedBy(script: string): string[] {
-  return [...script.matchAll(CREATED)].map(([, quoted, plain]) => quoted ?? plain.toLowerCase());
+  const code = script.replace(COMMENT_OR_TEXT, '$1 ');
+  return [...code.matchAll(CREATED)].map(([, quoted, plain]) => quoted ?? plain.toLowerCase());
 }
+
+function topicsOf(app: INestApplicationContext): string[] {
+  const { sources, views, sinks } = app.get(Ringside).status();
+  return [...sources, ...views, ...sinks].map(({ name }) => name);
+}
+
+const NO_PARTS = { connectors: [], bootstrap: [], reactions: [], topics: new Map() };
 
 /** Boots the file's topics with stand-ins for all that would reach outside the process. */
 export class Rehearsal {
@@ -30,7 +40,12 @@ export class Rehearsal {
   /** Throws what is wrong, and gives what it could not check. */
   async run(): Promise<string[]> {
     this.findDescribedSources();
-    const app = await this.boot();
+    // The topics go first, so that a statement that fails is not reported as a topic that is missing.
+    const bare = await this.boot(() => ({ ...this.components, ...NO_PARTS }));
+    const made = topicsOf(bare);
+    await bare.close();
+    this.checkNames([...made, ...this.unknown]);
+    const app = await this.boot(() => this.standIns());
     try {
       checkExposed(this.config, app, this.unknown);
     } finally {
@@ -40,7 +55,7 @@ export class Rehearsal {
   }
 
   private findDescribedSources(): void {
-    const { sources, views, sql, connectors, bootstrap, reactions, topics } = this.components;
+    const { sources, views, sql, connectors, bootstrap, reactions } = this.components;
     const defined = [
       ...[...sources, ...views].flatMap(({ made }) => (typeof made === 'string' ? [] : made.name)),
       ...sql.flatMap(({ made }) => namesCreatedBy(made)),
@@ -52,9 +67,6 @@ export class Rehearsal {
     for (const { field, made } of sources)
       if (typeof made === 'string' && !all.includes(made))
         field.fail(`Source "${made}" needs "columns", or a connector that knows them.`);
-    for (const name of [...feeders, ...reactions].flatMap((part) => part.topics)) requireTopic(name, all);
-    for (const [name, { field }] of topics)
-      if (!all.includes(name)) field.fail(`Unknown topic "${name}". ${choices(name, all)}`, 'key');
 
     for (const { field, type } of [...feeders, ...reactions])
       if (type !== 'log' && type !== 'none')
@@ -63,9 +75,23 @@ export class Rehearsal {
       this.unchecked.push(`the columns of "${name}", which are read at the start`);
   }
 
-  private async boot(): Promise<INestApplicationContext> {
+  private checkNames(all: readonly string[]): void {
+    const { connectors, bootstrap, reactions, topics } = this.components;
+    for (const name of [...connectors, ...bootstrap, ...reactions].flatMap((part) => part.topics))
+      requireTopic(name, all);
+    for (const [name, { field }] of topics)
+      if (!all.includes(name)) field.fail(`Unknown topic "${name}". ${choices(name, all)}`, 'key');
+    for (const name of this.config.ingest?.field.at('sources').list() ?? []) {
+      const owner = connectors.find(
+        ({ made, topics: fed }) => made.exclusive && fed.some((each) => each.text() === name.text()),
+      );
+      if (owner) name.fail(`Only its ${owner.type} connector can write to source "${name.text()}".`);
+    }
+  }
+
+  private async boot(choose: () => Components): Promise<INestApplicationContext> {
     for (;;) {
-      const components = this.standIns();
+      const components = choose();
       const imports = [RingsideModule.forRoot({ ...optionsOf(components), workers: 0 })];
       try {
         const options = { logger: false, abortOnError: false } as const;
@@ -128,18 +154,15 @@ export function checkExposed(
   app: INestApplicationContext,
   skipped: ReadonlySet<string> = new Set(),
 ): void {
-  const { sources, views, sinks } = app.get(Ringside).status();
-  const namesOf = (all: readonly { name: string }[]): string[] => [
-    ...all.map(({ name }) => name),
-    ...skipped,
-  ];
-  for (const name of ingest?.field.at('sources').list() ?? []) requireTopic(name, namesOf(sources), 'source');
+  const sources = app
+    .get(Ringside)
+    .status()
+    .sources.map(({ name }) => name);
+  for (const name of ingest?.field.at('sources').list() ?? [])
+    requireTopic(name, [...sources, ...skipped], 'source');
 
   for (const [name, { field, made }] of clients?.topics ?? []) {
-    requireTopic(
-      isMapping(field.value) ? field.at('name') : field,
-      namesOf([...sources, ...views, ...sinks]),
-    );
+    requireTopic(isMapping(field.value) ? field.at('name') : field, [...topicsOf(app), ...skipped]);
     if (skipped.has(name)) continue;
     const filters = [
       ...(made.where === undefined ? [] : [{ field: field.at('where'), where: made.where }]),

@@ -61,6 +61,9 @@ function topicsOf(root: Field): Components['topics'] {
   const topics = new Map<string, Listed<TopicSettings>>();
   const add = (field: Field, name: string, own: readonly string[]): void => {
     field.delegate(own, (settings) => RingsideModule.forFeature({ topics: { [name]: settings } }));
+    for (const key of Object.keys(field.rest(own)))
+      if (Object.hasOwn(topics.get(name)?.made ?? {}, key))
+        field.at(key).fail(`The entry of "${name}" already sets "${key}".`, 'key');
     topics.set(name, { field, made: { ...topics.get(name)?.made, ...field.rest(own) } });
   };
   for (const [section, own] of Object.entries({ sources: SOURCE_KEYS, views: ['name', ...QUERY_KEYS] })) {

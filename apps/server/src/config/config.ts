@@ -43,7 +43,10 @@ export function isLoopback(host: string): boolean {
 /** An empty one is none, so that `${TOKEN:-}` works. */
 function tokenOf(field: Field): string | undefined {
   const { value } = field;
-  if (!field.isGiven || value === '') return undefined;
+  if (value === undefined || value === '') return undefined;
+  // YAML reads a token that starts with one of these as a comment or an anchor, which would leave its routes open.
+  if (value === null)
+    field.fail(`${field.label} has no value. If it starts with "#" or "&", put it in quotes.`);
   if (typeof value === 'string' && value.length >= MIN_TOKEN_LENGTH && /^[!-~]+$/.test(value)) return value;
   return field.expected(`text of at least ${MIN_TOKEN_LENGTH} ASCII characters, with no spaces`);
 }
@@ -110,7 +113,9 @@ export function readConfig(file: ConfigFile): Config {
     tokens: [token, tokenOf(field.at('token'))].filter((each) => each !== undefined),
   });
   const isManaged = management.isGiven && management.value !== false;
-  if (isManaged && management.value !== true) management.only(['types']);
+  if (isMapping(management.value)) management.only(['types']);
+  else if (isManaged && management.value !== true)
+    management.expected('true, false, or a mapping with "types"');
   return {
     root,
     host,

@@ -76,6 +76,11 @@ export class ConfigFile {
           throw this.errorAt(startOf(node), `This alias has no anchor. ${QUOTE_IT}`);
       },
       Pair: (_, { key, value }) => {
+        if (value === null && /^\d+\)/.test(String(key)))
+          throw this.errorAt(
+            startOf(key),
+            'Within { } a comma ends a value. Put the type in quotes, as in "numeric(10,2)".',
+          );
         if (value === null) throw this.errorAt(startOf(key), 'A key needs ": " and a value.');
       },
       Scalar: (role, node, ancestors) => {
