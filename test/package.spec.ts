@@ -1,7 +1,8 @@
-import { execFile } from 'node:child_process';
-import { cp, mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cp, mkdir, mkdtemp, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
@@ -21,6 +22,64 @@ beforeAll(async () => {
   tarball = join(folder, `${name}-${version}.tgz`);
 });
 afterAll(() => rm(folder, { recursive: true, force: true }));
+
+describe('the packed package with no optional peer', () => {
+  let app, installed, manifest;
+  async function link(...names) {
+    for (const name of names) {
+      await mkdir(dirname(join(app, 'node_modules', name)), { recursive: true });
+      await symlink(join(root, 'node_modules', name), join(app, 'node_modules', name), 'junction');
+    }
+  }
+  beforeAll(async () => {
+    app = join(folder, 'bare');
+    installed = join(app, 'node_modules/nestjs-ringside');
+    await mkdir(installed, { recursive: true });
+    await run('tar', ['-xzf', tarball, '--strip-components=1'], installed);
+    manifest = JSON.parse(await readFile(join(installed, 'package.json'), 'utf8'));
+    const { dependencies, peerDependencies, peerDependenciesMeta: optional } = manifest;
+    await link(...Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !optional[name]));
+  });
+
+  it('loads every export in both formats, has its .proto, and says which package a feature needs', async () => {
+    await cp(join(root, 'test/consumer/bare.mjs'), join(app, 'bare.mjs'));
+    const { stdout, stderr } = await run(process.execPath, ['bare.mjs'], app);
+    const grpc = '@grpc/grpc-js @grpc/proto-loader';
+    const expected = {
+      loaded: Object.keys(manifest.exports).filter((path) => !/\.(proto|json)$/.test(path)),
+      proto: expect.stringContaining('package ringside.v1;'),
+      installs: {
+        postgres: 'pg',
+        grpc,
+        receiver: grpc,
+        csv: 'csv-parse',
+        json: '@streamparser/json',
+        remote: 'ws',
+      },
+    };
+    expect([JSON.parse(stdout), stderr]).toEqual([{ import: expected, require: expected }, '']);
+  });
+
+  it('has its bin, which names all the packages that a file needs', async () => {
+    const ringside = (command) =>
+      run(process.execPath, [join(installed, manifest.bin.ringside), command, 'all.yaml'], app);
+    await writeFile(
+      join(app, 'all.yaml'),
+      `connectors: [{ type: postgres, sources: a, connection: "postgres://127.0.0.1:1/db" }]
+bootstrap: [{ type: file, sources: a, path: a.CSV }]
+clients: { topics: a }`,
+    );
+    await expect(ringside('serve')).rejects.toThrow(
+      /MISSING_PACKAGE.*`npm install yaml @nestjs\/platform-express@\d+`/,
+    );
+    await link('yaml', '@nestjs/platform-express');
+    const rest = /`npm install @nestjs\/websockets@\d+ @nestjs\/platform-ws@\d+ pg csv-parse`/;
+    await Promise.all([
+      expect(ringside('check')).resolves.toMatchObject({ stdout: expect.stringMatching(rest) }),
+      expect(ringside('serve')).rejects.toThrow(rest),
+    ]);
+  });
+});
 
 describe.each([
   ['an ESM', '12', 'module'],
@@ -91,7 +150,7 @@ describe.each([
     },
   );
 
-  it('loads its gateway with no socket package, and then serves clients on each platform', async () => {
+  it('loads its gateway with no socket package, and then serves clients, ingest and management on each platform', async () => {
     const load = type === 'module' ? 'import' : 'require';
     await run(
       process.execPath,
@@ -103,15 +162,41 @@ describe.each([
     );
     await run(
       'npm',
-      ['install', '--prefer-offline', '--ignore-scripts', ...packages, 'socket.io-client'],
+      ['install', '--prefer-offline', '--ignore-scripts', ...packages, 'socket.io-client', 'yaml'],
       app,
     );
     await cp(join(root, 'test/consumer/gateway.ts'), join(app, 'src/gateway.ts'));
     await run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc')], app);
     const { stdout, stderr } = await run(process.execPath, ['dist/gateway.js'], app);
-    const results = [[{ total: '1.00' }], 'UNKNOWN_TOPIC', '2.00', '1.00'];
+    const results = [[{ total: '1.00' }], 'UNKNOWN_TOPIC', '2.00', '1.00', [403, { accepted: 1 }, 403, 3]];
     expect([stdout, stderr]).toEqual([`${JSON.stringify([results, results])}\n`, '']);
   }, 300_000);
+
+  it('serves its example from its bin', async () => {
+    const bin = join(app, 'node_modules', shell ? 'nestjs-ringside/dist/server/main.js' : '.bin/ringside');
+    const args = ['serve', 'node_modules/nestjs-ringside/apps/server/example.yaml'];
+    const options = { cwd: app, env: { PATH: process.env.PATH, PORT: '0' }, timeout: 50_000 };
+    const server = shell ? spawn(process.execPath, [bin, ...args], options) : spawn(bin, args, options);
+    const closed = once(server, 'close');
+    try {
+      let said = '';
+      const url = await new Promise((resolve, reject) => {
+        for (const stream of [server.stdout, server.stderr])
+          stream.on('data', (text) => {
+            const found = /Listening at (\S+)\s/.exec((said += text));
+            if (found) resolve(found[1]);
+          });
+        closed.then(() => reject(new Error(said)), reject);
+      });
+      let events = '';
+      for await (const part of (await fetch(`${url}/live/volume`)).body)
+        if ((events += Buffer.from(part)).includes('ACME')) break;
+      expect(events).toContain('ACME');
+    } finally {
+      server.kill();
+      await closed;
+    }
+  });
 
   it('says so when its own worker file has been lost to a bundler', async () => {
     await rm(

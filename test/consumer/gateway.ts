@@ -2,6 +2,7 @@ import { get } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import {
   Controller,
+  Injectable,
   Module,
   Sse,
   UseGuards,
@@ -14,7 +15,14 @@ import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { IoAdapter } from '@nestjs/platform-socket.io';
 import { WsAdapter } from '@nestjs/platform-ws';
 import { WebSocketGateway } from '@nestjs/websockets';
-import { Ringside, RingsideModule, SubscriptionService, type RowOf } from 'nestjs-ringside';
+import {
+  Ringside,
+  RingsideIngestModule,
+  RingsideManagementModule,
+  RingsideModule,
+  SubscriptionService,
+  type RowOf,
+} from 'nestjs-ringside';
 import { connect, type Live } from 'nestjs-ringside/client';
 import { RingsideGateway, RingsideSse, type GatewayAccess, type Grant } from 'nestjs-ringside/gateway';
 import { io } from 'socket.io-client';
@@ -59,8 +67,22 @@ class Routes {
   }
 }
 
+@Injectable()
+class KeyGuard {
+  constructor(private readonly ringside: Ringside) {}
+
+  canActivate(context: ExecutionContext): boolean {
+    const { headers } = context.switchToHttp().getRequest<{ headers: { key?: string } }>();
+    return headers.key === this.ringside.status().state;
+  }
+}
+
 @Module({
-  imports: [RingsideModule.forRoot({ sources: [orders] })],
+  imports: [
+    RingsideModule.forRoot({ sources: [orders] }),
+    RingsideIngestModule.register({ sources: [orders], guards: [KeyGuard] }),
+    RingsideManagementModule.register({ guards: [KeyGuard] }),
+  ],
   controllers: [Routes],
   providers: [Gateway],
 })
@@ -83,6 +105,23 @@ function firstTotal(url: string): Promise<string> {
   );
 }
 
+async function ingestAndCount(url: string): Promise<unknown[]> {
+  const body = JSON.stringify({ id: 3, total: 3, at: 0 });
+  const post = (key: string) =>
+    fetch(`${url}/ingest/orders`, {
+      method: 'POST',
+      body,
+      headers: { key, 'content-type': 'application/json' },
+    });
+  const rows = (key: string) => fetch(`${url}/ringside/topics/orders/rows`, { headers: { key } });
+  return [
+    (await post('wrong')).status,
+    await (await post('running')).json(),
+    (await rows('wrong')).status,
+    ((await (await rows('running')).json()) as { total: number }).total,
+  ];
+}
+
 async function run(isWs: boolean): Promise<unknown[]> {
   const server = isWs ? new ExpressAdapter() : new FastifyAdapter();
   const app = await NestFactory.create(AppModule, server, { logger: ['error', 'warn'] });
@@ -101,10 +140,11 @@ async function run(isWs: boolean): Promise<unknown[]> {
     firstTotal(`${url}/granted`),
     firstTotal(`${url}/plain`),
   ]);
+  const managed = await ingestAndCount(url);
   await app.close();
   client.close();
   socket?.close();
-  return results;
+  return [...results, managed];
 }
 
 void run(true).then(async (first) => console.log(JSON.stringify([first, await run(false)])));
