@@ -248,39 +248,6 @@ describe.each([
     });
   });
 
-  it("pages through rows in a view's order, and ends a page of large rows early", async () => {
-    const notes = defineSource('notes', { columns: { text: 'text' } });
-    const sql = 'CREATE VIEW latest AS SELECT id FROM orders ORDER BY id DESC LIMIT 9000';
-    const { call, ringside } = await serve({ sources: [orders, notes], sql });
-    await ringside.source(orders).push(range(9000).map((id) => ({ id, total: 1 })));
-    for (let n = 0; n < 20; n++) await ringside.source(notes).push({ text: 'x'.repeat(2 ** 19) });
-    await ringside.settled();
-    expect((await call('GET topics/orders/rows')).body.rows).toHaveLength(100);
-    const { body } = await call('GET topics/latest/rows?offset=3000&limit=5000');
-    expect([body.total, body.rows.map(({ id }) => id)]).toEqual([9000, range(5000, 1000).reverse()]);
-    const large = (await call('GET topics/notes/rows')).body;
-    expect([large.total, large.rows.length]).toEqual([20, 16]);
-  });
-
-  it('gives any page of an ordered view as its snapshot has it', async () => {
-    const sql = 'CREATE VIEW cheap AS SELECT id, total FROM orders ORDER BY total';
-    const { call, ringside, subs } = await serve({ sources: [orders], sql });
-    expect((await call('GET topics/cheap/rows')).body.rows).toEqual([]);
-    await ringside.source(orders).push(range(5000).map((id) => ({ id, total: (id * 7919) % 101 })));
-    await ringside.settled();
-    const { rows } = await subs.snapshot('cheap');
-    for (const [offset, limit] of [
-      [0, 1],
-      [0, 0],
-      [2040, 100],
-      [4990, 100],
-      [5000, 1],
-    ])
-      expect((await call(`GET topics/cheap/rows?offset=${offset}&limit=${limit}`)).body.rows).toEqual(
-        rows.slice(offset, offset + limit),
-      );
-  });
-
   it('lists the subscriptions that lag most first, and serves health and metrics', async () => {
     const { call, ringside, subs } = await serve({ sources: [orders] });
     subs.onChange(orders, () => {}, { name: 'quick' });
@@ -329,5 +296,41 @@ describe.each([
       const { body } = await call(`GET /api/admin/live${path.replace('{name}', 'orders')}`);
       expect(Object.keys(body).sort()).toEqual([...schema.required].sort());
     }
+  });
+
+  // Paging does not depend on the platform.
+  if (platform !== 'Express') return;
+
+  it("pages through rows in a view's order, and ends a page of large rows early", async () => {
+    const notes = defineSource('notes', { columns: { text: 'text' } });
+    const sql = 'CREATE VIEW latest AS SELECT id FROM orders ORDER BY id DESC LIMIT 9000';
+    const { call, ringside } = await serve({ sources: [orders, notes], sql });
+    await ringside.source(orders).push(range(9000).map((id) => ({ id, total: 1 })));
+    for (let n = 0; n < 20; n++) await ringside.source(notes).push({ text: 'x'.repeat(2 ** 19) });
+    await ringside.settled();
+    expect((await call('GET topics/orders/rows')).body.rows).toHaveLength(100);
+    const { body } = await call('GET topics/latest/rows?offset=3000&limit=5000');
+    expect([body.total, body.rows.map(({ id }) => id)]).toEqual([9000, range(5000, 1000).reverse()]);
+    const large = (await call('GET topics/notes/rows')).body;
+    expect([large.total, large.rows.length]).toEqual([20, 16]);
+  });
+
+  it('gives any page of an ordered view as its snapshot has it', async () => {
+    const sql = 'CREATE VIEW cheap AS SELECT id, total FROM orders ORDER BY total';
+    const { call, ringside, subs } = await serve({ sources: [orders], sql });
+    expect((await call('GET topics/cheap/rows')).body.rows).toEqual([]);
+    await ringside.source(orders).push(range(5000).map((id) => ({ id, total: (id * 7919) % 101 })));
+    await ringside.settled();
+    const { rows } = await subs.snapshot('cheap');
+    for (const [offset, limit] of [
+      [0, 1],
+      [0, 0],
+      [2040, 100],
+      [4990, 100],
+      [5000, 1],
+    ])
+      expect((await call(`GET topics/cheap/rows?offset=${offset}&limit=${limit}`)).body.rows).toEqual(
+        rows.slice(offset, offset + limit),
+      );
   });
 });
