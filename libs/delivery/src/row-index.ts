@@ -1,6 +1,11 @@
 const SPLIT_AT = 32_768;
 const SHARD_BITS = 8;
 const FIRST_PAIRS = 16;
+/** From 0.3 to 0.6, and half for the first. Shards fill alike, and with one limit they would all grow in the same moment. */
+const MAX_LOADS = Float64Array.from(
+  { length: 2 ** SHARD_BITS },
+  (_, n) => 0.6 - (0.3 * ((n + 85) & 255)) / 256,
+);
 
 /**
  * Finds a table's rows by the hashes of their keys. A shard holds pairs of a hash and its row + 1, or 0 if empty. The
@@ -17,7 +22,7 @@ export class RowIndex {
     if (this.shardMask === 0 && this.counts[0] === SPLIT_AT) this.split();
     const n = (hash >>> 24) & this.shardMask;
     const full = this.shards[n];
-    if (4 * ++this.counts[n] > full.length) {
+    if (2 * ++this.counts[n] > full.length * MAX_LOADS[n]) {
       const grown = (this.shards[n] = new Int32Array(2 * full.length));
       for (let at = 0; at < full.length; at += 2)
         if (full[at + 1] !== 0) place(grown, full[at], full[at + 1]);
