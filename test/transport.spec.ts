@@ -234,7 +234,8 @@ it('takes a definition as a pattern, extras as options, and a request without da
   const { app, ringside } = await hybrid({ controllers: [ByDefinition] });
   await ringside.source(numbers).push(numbered(2));
   await ringside.settled();
-  expect(seen).toEqual([1, 2, numbered(2)]);
+  // Two subscriptions take their turns in no set order.
+  expect([seen.filter(Number.isInteger), seen.filter(Array.isArray)]).toEqual([[1, 2], [numbered(2)]]);
   expect(await lastValueFrom(app.get(RingsideClient).send('ping'))).toBe('pong');
 });
 
