@@ -33,10 +33,6 @@ export interface SubscribeMessage {
   readonly format?: Format;
 }
 
-export interface UnsubscribeMessage {
-  readonly id: number;
-}
-
 /**
  * In JSON a `bigint` is a string of digits, `numeric` a decimal string and `bytes` base64. `real`, `double`,
  * `timestamp` and `date` are numbers, or one of the strings "NaN", "Infinity" and "-Infinity".
