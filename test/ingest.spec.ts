@@ -1,11 +1,10 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { connect } from 'node:http2';
-import { createRequire } from 'node:module';
 import { Gunzip, gzipSync } from 'node:zlib';
 import { afterEach, describe, expect, it, jest } from '@jest/globals';
-import { Body, Controller, Inject, Injectable, Module, Post, VersioningType } from '@nestjs/common';
-import { APP_GUARD, NestFactory } from '@nestjs/core';
+import { Body, Controller, Inject, Injectable, Module, Post, Scope, VersioningType } from '@nestjs/common';
+import { APP_GUARD, NestFactory, REQUEST } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { Test } from '@nestjs/testing';
 import { tableFromArrays, tableToIPC } from 'apache-arrow';
@@ -18,14 +17,7 @@ import {
   SubscriptionService,
 } from 'nestjs-ringside';
 import { collect, drain, moduleOf, range, until } from './app.js';
-
-// Fastify's middleware requires an ES module, which Jest can do only from Node 24. It is handed the real one, imported.
-const required = createRequire(createRequire(import.meta.url).resolve('@fastify/middie')).resolve(
-  'path-to-regexp',
-);
-const imported = await import(required);
-jest.doMock(required, () => imported);
-const { FastifyAdapter } = await import('@nestjs/platform-fastify');
+import { FastifyAdapter } from './fastify.js';
 
 const items = defineSource('items', { columns: { id: 'int', push: 'text?' }, key: ['id'] });
 const exact = defineSource('exact', {
@@ -290,6 +282,19 @@ describe.each([
       bodies.map((body) => post('items', body, undefined, { 'content-encoding': 'gzip' })),
     ).finally(() => spy.mockRestore());
     expect([most, answers.map(({ status }) => status)]).toEqual([1, [200, 200, 200, 200]]);
+  });
+
+  it('runs a guard that is request-scoped', async () => {
+    @Injectable({ scope: Scope.REQUEST })
+    class Scoped {
+      constructor(@Inject(REQUEST) private readonly request) {}
+      canActivate() {
+        return this.request.headers['x-key'] === 'open';
+      }
+    }
+    const { post } = await serve({ ingest: { guards: [Scoped] }, providers: [Scoped] });
+    const status = async (key) => (await post('items', { id: 1 }, undefined, { 'x-key': key })).status;
+    expect([await status('open'), await status('shut')]).toEqual([200, 403]);
   });
 
   it('runs global guards and its own, which inject providers, before it reads the body', async () => {

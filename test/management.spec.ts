@@ -1,5 +1,4 @@
-import { createRequire } from 'node:module';
-import { afterEach, describe, expect, it, jest } from '@jest/globals';
+import { afterEach, describe, expect, it } from '@jest/globals';
 import { Inject, Injectable, Scope, UnauthorizedException } from '@nestjs/common';
 import { NestFactory, REQUEST } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
@@ -13,14 +12,7 @@ import {
 } from 'nestjs-ringside';
 import { of } from 'rxjs';
 import { moduleOf, range, until } from './app.js';
-
-// Fastify's middleware requires an ES module, which Jest can do only from Node 24. It is handed the real one, imported.
-const required = createRequire(createRequire(import.meta.url).resolve('@fastify/middie')).resolve(
-  'path-to-regexp',
-);
-const imported = await import(required);
-jest.doMock(required, () => imported);
-const { FastifyAdapter } = await import('@nestjs/platform-fastify');
+import { FastifyAdapter } from './fastify.js';
 
 const orders = defineSource('orders', { columns: { id: 'int', total: 'numeric(10,2)' }, key: ['id'] });
 const ORDERS = { name: 'orders', columns: orders.columns, key: ['id'] };

@@ -1,8 +1,7 @@
 import { get } from 'node:http';
 import { connect } from 'node:http2';
-import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterEach, describe, expect, it, jest } from '@jest/globals';
+import { afterEach, describe, expect, it } from '@jest/globals';
 import {
   BadRequestException,
   Controller,
@@ -28,14 +27,7 @@ import { RingsideSse, RemoteSubscriptions } from 'nestjs-ringside/gateway';
 import { map } from 'rxjs';
 import { moduleOf, range, until } from './app.js';
 import { lines, listen, longLines, openStream, order, orders } from './gateways.js';
-
-// Fastify's middleware requires an ES module, which Jest can do only from Node 24. It is handed the real one, imported.
-const required = createRequire(createRequire(import.meta.url).resolve('@fastify/middie')).resolve(
-  'path-to-regexp',
-);
-const imported = await import(required);
-jest.doMock(required, () => imported);
-const { FastifyAdapter } = await import('@nestjs/platform-fastify');
+import { FastifyAdapter } from './fastify.js';
 
 const big = defineSource('big', { columns: { n: 'bigint' } });
 let pending;

@@ -1,5 +1,6 @@
 import { preview, RingsideError, tagOf, type ErrorCode } from './errors.js';
 import { suggest } from './suggest.js';
+import { toTimestamp } from './time.js';
 
 /** Milliseconds, or text such as `'250ms'`, `'5s'` or `'1 minute'`. */
 export type Duration = number | string;
@@ -119,3 +120,7 @@ export const span = lengthOfTime(36_500 * 86_400_000, '36,500 days');
 
 export const period: Rule<number> = (value, refuse) =>
   duration(value, refuse) || refuse('must be longer than 0.');
+
+export const time: Rule<number> = (value, refuse) =>
+  toTimestamp(value) ??
+  refuse(`must be epoch milliseconds, a Date or an ISO 8601 string, not ${preview(value)}.`);

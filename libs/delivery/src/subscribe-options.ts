@@ -12,23 +12,17 @@ import {
   oneOf,
   parseOptions,
   period,
-  preview,
   RingsideError,
   tagOf,
-  toTimestamp,
+  time,
   type EventType,
   type Parsed,
-  type Rule,
 } from '../../data/src/index.js';
 import type { Item } from './inbox.js';
 import { EVENT_BITS } from './interest.js';
 
 /** Only a callback has calls to overlap, time, or make again. */
 export type Style = 'channel' | 'callback' | 'Observable';
-
-const time: Rule<number> = (value, refuse) =>
-  toTimestamp(value) ??
-  refuse(`must be epoch milliseconds, a Date or an ISO 8601 string, not ${preview(value)}.`);
 
 export const FILTER_RULES = {
   where: accepting<string | object>(

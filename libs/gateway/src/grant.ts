@@ -7,9 +7,8 @@ import {
   preview,
   RingsideError,
   tagOf,
-  toTimestamp,
+  time,
   type Parsed,
-  type Rule,
 } from '../../data/src/index.js';
 
 /** As a method's type, it also takes a function whose parameter is one topic's row. */
@@ -35,10 +34,6 @@ export interface Access<Credentials = unknown, Request = IncomingMessage> {
   /** The request that opened the connection. */
   readonly request: Request;
 }
-
-const time: Rule<number> = (value, refuse) =>
-  toTimestamp(value) ??
-  refuse(`must be epoch milliseconds, a Date or an ISO 8601 string, not ${preview(value)}.`);
 
 const GRANT_RULES = { ...FILTER_RULES, columns: listOf(label), expiresAt: time };
 

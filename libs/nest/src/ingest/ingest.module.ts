@@ -28,7 +28,7 @@ import {
 import { ENGINE } from '../tokens.js';
 import { BodyReader } from './body-reader.js';
 import { decoderFor } from './formats.js';
-import { ImportersGuards, type Guard } from './guards.js';
+import { AppGuards, type Guard } from '../app-guards.js';
 import { asRefusal, refusal } from './refusal.js';
 import { leaveUnparsed, ROUTE_CONFIG, type RouteMark } from './unparsed-route.js';
 
@@ -90,7 +90,7 @@ export class RingsideIngestModule {
   static register(options: RingsideIngestOptions): DynamicModule {
     const parsed = parseOptions(OWNER, options, RULES);
     const isListed = parsed.sources ?? missing('sources', 'List those that can be posted to.');
-    const guards = new ImportersGuards(
+    const guards = new AppGuards(
       parsed.guards ?? missing('guards', 'Say who may write, or pass [] to rely on the global guards.'),
     );
     const mark = Symbol('ingest');
@@ -147,7 +147,7 @@ export class RingsideIngestModule {
       ) {}
 
       async onModuleInit(): Promise<void> {
-        await guards.resolve(this.modules, RingsideIngestRoutes);
+        await guards.resolve(this.modules, RingsideIngestController);
         if (this.host.httpAdapter) leaveUnparsed(this.host.httpAdapter, mark);
       }
     }

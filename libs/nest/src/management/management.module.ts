@@ -1,6 +1,7 @@
 import { Module, type DynamicModule } from '@nestjs/common';
-import { ModuleRef, ModulesContainer } from '@nestjs/core';
+import { ModulesContainer } from '@nestjs/core';
 import type { Engine } from '../../../core/src/index.js';
+import { AppGuards } from '../app-guards.js';
 import { ReactionManager, SourceManager, ViewManager } from '../managers.js';
 import { RingsideMetricsExporter } from '../metrics/exporter.js';
 import { ENGINE } from '../tokens.js';
@@ -24,9 +25,9 @@ export class RingsideManagementModule {
         RingsideMetricsExporter,
         {
           provide: ManagementGuards,
-          useFactory: (modules: ModulesContainer, moduleRef: ModuleRef) =>
-            new ManagementGuards(guards, controller, modules, moduleRef),
-          inject: [ModulesContainer, ModuleRef],
+          useFactory: (modules: ModulesContainer) =>
+            new ManagementGuards(new AppGuards(guards), controller, modules),
+          inject: [ModulesContainer],
         },
         {
           provide: SERVICES,

@@ -1,4 +1,4 @@
-import type { CanActivate, Type } from '@nestjs/common';
+import type { CanActivate } from '@nestjs/common';
 import {
   parseOptions,
   record,
@@ -7,6 +7,7 @@ import {
   type AnyReaction,
   type SourceRef,
 } from '../../../core/src/index.js';
+import type { Guard } from '../app-guards.js';
 
 /** As a method's type, it also takes a factory with options of its own, or for a single topic. */
 export type Factory<Topic, Made> = { make(topics: Topic | readonly Topic[], options: object): Made }['make'];
@@ -18,8 +19,6 @@ export interface ComponentTypes {
   readonly bootstrap?: Factories<SourceRef, NonNullable<AddSourceOptions['bootstrap']>>;
   readonly reactions?: Factories<string, AnyReaction>;
 }
-
-export type Guard = CanActivate | Type<CanActivate>;
 
 export interface RingsideManagementOptions {
   /** Default `'ringside'`. */
