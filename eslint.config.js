@@ -15,6 +15,7 @@ const LAYERS = {
   nest: ['core'],
   client: ['data'],
   connectors: ['data', 'core', 'client'],
+  cluster: ['data', 'core'],
   gateway: ['data', 'core', 'nest', 'client'],
 };
 
@@ -68,7 +69,7 @@ export default tseslint.config(
       ],
     },
   },
-  forbid(['libs/{ring,sql,views,threads,core,connectors}/**'], NO_NEST),
+  forbid(['libs/{ring,sql,views,threads,core,connectors,cluster}/**'], NO_NEST),
   forbid(['libs/{data,client}/**'], NO_NEST, { group: ['node:*'], message: 'It must run in a browser.' }),
   forbid(['libs/delivery/**'], NO_NEST, {
     group: ['node:worker_threads'],

@@ -1,7 +1,7 @@
 import type * as Csv from 'csv-parse';
 import type * as CsvSync from 'csv-parse/sync';
 import { MAX_ROW_BYTES } from '../../../data/src/index.js';
-import { loadPeer } from '../peer.js';
+import { loadPeer } from '../../../core/src/peer.js';
 import type { ColumnNames, FileRecord } from './column-names.js';
 import { invalidFile } from './invalid-file.js';
 import { lineBreaksIn, type OpenFile } from './open-file.js';

@@ -7,7 +7,7 @@ import {
   tagOf,
   toError,
 } from '../../../data/src/index.js';
-import { loadPeer } from '../peer.js';
+import { loadPeer } from '../../../core/src/peer.js';
 import type { ColumnNames, Fields, FileRecord } from './column-names.js';
 import { invalidFile } from './invalid-file.js';
 import type { OpenFile } from './open-file.js';

@@ -2,7 +2,7 @@ import { isIPv4 } from 'node:net';
 import { join } from 'node:path';
 import type * as GrpcJs from '@grpc/grpc-js';
 import type * as ProtoLoader from '@grpc/proto-loader';
-import { loadPeer } from '../peer.js';
+import { loadPeer } from '../../../core/src/peer.js';
 import directory from './directory.cjs';
 
 export type Grpc = typeof GrpcJs;

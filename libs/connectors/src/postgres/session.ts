@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type { Client, ClientConfig } from 'pg';
 import { RingsideError, toError } from '../../../data/src/index.js';
-import { loadPeer } from '../peer.js';
+import { loadPeer } from '../../../core/src/peer.js';
 import { parseUrl, type Settings } from './options.js';
 
 /** A value as Postgres prints it. */

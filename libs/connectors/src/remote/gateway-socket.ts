@@ -3,7 +3,7 @@ import type { WebSocket } from 'ws';
 import { readFrame } from '../../../client/src/frames.js';
 import { SERVER_EVENT, SUBSCRIBE_EVENT, type ServerMessage } from '../../../client/src/protocol.js';
 import { RingsideError, toError } from '../../../data/src/index.js';
-import { loadPeer } from '../peer.js';
+import { loadPeer } from '../../../core/src/peer.js';
 
 /** The socket is paused while so many messages wait. */
 const MAX_WAITING = 16;

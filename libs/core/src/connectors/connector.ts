@@ -39,6 +39,11 @@ export interface ConnectorContext {
   readonly definitions: readonly SourceDefinition[];
   /** After a restart, the offset of the last commit that had one. */
   readonly resumeFrom: string | undefined;
+  /**
+   * There if the app is one of a cluster's replicas. Offsets and rows then outlive the process: `resumeFrom` is the last
+   * offset that any replica stored, and an offset is processed once it is stored. `name` is the same on every replica.
+   */
+  readonly cluster: { readonly name: string } | undefined;
   /** With `bootstraps`, the sources whose existing rows it is to `load`: those that nothing has given theirs yet. */
   readonly unloaded: readonly string[];
   /** With `bootstraps`, says that what it has written so far has brought its sources up to date. */
@@ -84,6 +89,8 @@ export interface ConnectorOptions {
   readonly bootstraps?: boolean;
   /** Its sources' bootstrap providers run only once it has called `anchor()`, so that no change falls between the two. */
   readonly anchors?: boolean;
+  /** In a cluster it runs on every replica, as a server that takes writes must. Its offsets are then not stored. */
+  readonly everyReplica?: boolean;
   /** Runs once, on the app's thread, to define those of its sources whose columns are only known then. What it throws fails the boot. */
   describe?(context: DescribeContext): readonly SourceDefinition[] | Promise<readonly SourceDefinition[]>;
 }
@@ -137,6 +144,7 @@ const WORKER_RULES = {
   exclusive: flag,
   bootstraps: flag,
   anchors: flag,
+  everyReplica: flag,
   describe: callback<ConnectorOptions['describe']>(),
   restart: ((value, refuse) => (restart(value, refuse), value)) as Rule<Restart>,
 };

@@ -96,6 +96,7 @@ export class WorkerRunner extends Runner {
       module: this.module,
       data: this.connector.data,
       resumeFrom: this.offset,
+      cluster: undefined,
       unloaded: this.unloaded.map(({ name }) => name),
       sources: sources.map(({ topic, settings }) => ({ schema: topic.schema.spec, settings })),
       asArray: Array.isArray(this.connector.sources),

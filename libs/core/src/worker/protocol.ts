@@ -15,6 +15,7 @@ export interface WorkerSetup {
   readonly module: string;
   readonly data: unknown;
   readonly resumeFrom: string | undefined;
+  readonly cluster: { readonly name: string } | undefined;
   readonly unloaded: readonly string[];
   readonly sources: readonly TopicSetup[];
   /** Whether the module takes an array of sources. */

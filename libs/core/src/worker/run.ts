@@ -48,6 +48,7 @@ export async function runWorker(setup: WorkerSetup, port: MessagePort): Promise<
     ...connectorWrites(setup.owner, writers),
     data: setup.data,
     resumeFrom: setup.resumeFrom,
+    cluster: setup.cluster,
     unloaded: setup.unloaded,
     warn: (text: unknown) => post({ type: 'warn', text: String(text) }),
     anchor: (offset: string) => post({ type: 'anchor', offset }),
