@@ -16,7 +16,11 @@ export interface RedisConnection {
   /** One server, as `redis://user:password@host:port/db`. Use `rediss://` for TLS. */
   readonly url?: string;
   /** The master that Sentinels know by `name`. `nodes` are their `host:port`s, and `password` is theirs. */
-  readonly sentinel?: { readonly name: string; readonly nodes: readonly string[]; readonly password?: string };
+  readonly sentinel?: {
+    readonly name: string;
+    readonly nodes: readonly string[];
+    readonly password?: string;
+  };
   /** Some nodes of a Redis Cluster, as `host:port`s or URLs. */
   readonly nodes?: readonly string[];
   /** Further options of ioredis, such as `password`, `username`, `tls`, `db` and `natMap`. They win over a URL's. */
@@ -161,7 +165,10 @@ export function checkConnection(owner: string, connection: RedisConnection): voi
   const usable = { ...FOR_ANY, ...{ url: {}, sentinel: FOR_SENTINEL, nodes: FOR_CLUSTER }[kind] };
   const idle = Object.keys(connection.redis ?? {}).find((name) => !Object.hasOwn(usable, name));
   if (idle) refuse('redis', `option "redis" has "${idle}", which has no effect with "${kind}".`);
-  if (connection.nodes && (connection.redis?.db || connection.nodes.some((node) => parseEndpoint(node)?.db))) {
+  if (
+    connection.nodes &&
+    (connection.redis?.db || connection.nodes.some((node) => parseEndpoint(node)?.db))
+  ) {
     refuse('nodes', 'a Redis Cluster has only database 0.');
   }
 }
