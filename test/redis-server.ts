@@ -27,6 +27,9 @@ if (!program) {
 
 export const describeRedis = program ? describe : describe.skip;
 
+const running = new Set<ChildProcess>();
+process.once('exit', () => running.forEach((child) => child.kill('SIGKILL')));
+
 async function freePort(): Promise<number> {
   const server = createServer().listen(0, HOST);
   await once(server, 'listening');
@@ -58,7 +61,6 @@ export class RedisServer {
   private child: ChildProcess | undefined;
   private readonly folder = mkdtempSync(join(tmpdir(), 'ringside-redis-'));
   private readonly args: string[];
-  private readonly abandon = (): void => void this.child?.kill('SIGKILL');
 
   constructor(
     readonly port: number,
@@ -84,7 +86,7 @@ export class RedisServer {
   async start(): Promise<void> {
     if (!program) throw new Error(ADVICE);
     const child = (this.child = spawn(program, this.args, { stdio: ['ignore', 'pipe', 'pipe'] }));
-    process.once('exit', this.abandon);
+    running.add(child.once('exit', () => running.delete(child)));
     await new Promise<void>((resolve, reject) => {
       let log = '';
       const hear = (text: Buffer): void => {
@@ -106,7 +108,6 @@ export class RedisServer {
   async kill(): Promise<void> {
     const { child } = this;
     this.child = undefined;
-    process.off('exit', this.abandon);
     if (child?.exitCode === null && child.kill('SIGKILL')) await once(child, 'exit');
   }
 

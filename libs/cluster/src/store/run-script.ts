@@ -1,3 +1,4 @@
+import type { RingsideError } from '../../../data/src/index.js';
 import type { Argument, Send } from './link.js';
 import type { Script } from './lua/script.js';
 
@@ -21,7 +22,7 @@ export async function runScript(
     return await send('evalsha', [sha, ...args], keys[0]);
   } catch (error) {
     // It did not run, so this is no second sending.
-    if (!/: NOSCRIPT /.test((error as Error).message)) throw error;
+    if ((error as RingsideError).details.reply !== 'NOSCRIPT') throw error;
     return send('eval', [source, ...args], keys[0]);
   }
 }
