@@ -1,3 +1,4 @@
+import { OffsetForm } from '../../../core/src/connectors/offset-form.js';
 import type { Connector, ConnectorContext } from '../../../core/src/public.js';
 import {
   label,
@@ -29,6 +30,8 @@ export interface FileSourceOptions extends FileOptions {
 
 const RULES = { ...FILE_RULES, replay: nested({ column: label, speed: positive, maxWait: period }) };
 
+const OFFSET = new OffsetForm('file', 1);
+
 /** Has the source check rows. A transaction whose function throws writes nothing. */
 async function rehearse({ transaction, definitions }: ConnectorContext, rows: object[]): Promise<void> {
   const passed = new Error('The rows are valid.');
@@ -41,7 +44,8 @@ async function rehearse({ transaction, definitions }: ConnectorContext, rows: ob
 }
 
 /** An offset is a count of rows, and the size and digest of the file that they were counted in. */
-async function rowsWritten(file: OpenFile, offset: string | undefined): Promise<number> {
+async function rowsWritten(file: OpenFile, { resumeFrom, cluster }: ConnectorContext): Promise<number> {
+  const offset = OFFSET.read(file.settings.owner, resumeFrom);
   if (offset === undefined) return 0;
   const [rows, size, digest] = offset.split(' ');
   // What is appended to a last line that had no end becomes part of its row. A 0 is half of a UTF-16 line end.
@@ -49,7 +53,10 @@ async function rowsWritten(file: OpenFile, offset: string | undefined): Promise<
   const isJoined = seam.length === 2 && !seam.some((byte) => byte === 0x0a || byte === 0x0d || byte === 0);
   if ((!isJoined || file.settings.format === 'arrow') && (await file.digest(Number(size))) === digest)
     return Number(rows);
-  const reason = `it has changed, other than by gaining rows at its end, since ${rows} of its rows were written, so going on could repeat or skip some. Put it back, or remove the source and add it again.`;
+  const anew = cluster
+    ? 'give the connector another "name" to write all of this one'
+    : 'remove the source and add it again';
+  const reason = `it has changed, other than by gaining rows at its end, since ${rows} of its rows were written, so going on could repeat or skip some. Put it back, or ${anew}.`;
   throw invalidFile(file.settings, {}, reason);
 }
 
@@ -62,7 +69,7 @@ async function feed(
   const schema = schemaOf(context.definitions[0]);
   const replay = pace && new Replay(file.settings.owner, schema, pace);
   const rows = new FileRows(file, schema);
-  let written = await rowsWritten(file, context.resumeFrom);
+  let written = await rowsWritten(file, context);
   await rows.check((each) => rehearse(context, each));
   const identity = `${file.size} ${await file.digest(file.size)}`;
   for await (const batch of rows.batches(written)) {
@@ -70,7 +77,7 @@ async function feed(
       signal.throwIfAborted();
       written += part.length;
       await rows.write(part, (each) =>
-        transaction((commit) => commit.push(schema.name, each), `${written} ${identity}`),
+        transaction((commit) => commit.push(schema.name, each), OFFSET.write(`${written} ${identity}`)),
       );
     }
   }

@@ -100,6 +100,7 @@ export function grpcSource(sources: SourceRef | readonly SourceRef[], options: G
     sources: [sources].flat(),
     name: parsed.name,
     restart: parsed.restart,
+    everyReplica: true,
     describe() {
       // A missing package fails the boot, since no restart would mend it.
       loadService(owner, 'Ingest');

@@ -17,8 +17,10 @@ interface Written {
 
 interface Target {
   readonly schema: Schema;
-  /** Settles when the last write in its line has. */
-  last: Promise<unknown>;
+  /** Resolves when the last write in its line may go to the source. */
+  turn: Promise<unknown>;
+  /** The last writes in its line, as many as may be at the source together. */
+  readonly latest: Promise<unknown>[];
 }
 
 type Unary = ServerUnaryCall<WriteRequest, Written>;
@@ -32,9 +34,15 @@ const STATUSES: Partial<Record<ErrorCode, keyof Grpc['status']>> = {
   STATE_FULL: 'FAILED_PRECONDITION',
   STOPPED: 'UNAVAILABLE',
   CLOSED: 'UNAVAILABLE',
+  CLUSTER_UNAVAILABLE: 'UNAVAILABLE',
+  SUPERSEDED: 'UNAVAILABLE',
+  // It may have been written, so it must not look safe to retry.
+  UNCONFIRMED: 'UNKNOWN',
 };
 /** A status travels in a header, and peers bound those. */
 const MAX_DETAILS = 600;
+/** In a cluster a write takes a round trip to Redis, which so many share. */
+const CLUSTER_WRITES = 16;
 
 const stopped = (): Error => new RingsideError('STOPPED', 'The source is stopping. Nothing was written.');
 
@@ -49,8 +57,11 @@ export class IngestService {
     private readonly context: ConnectorContext,
     private readonly maxCalls: number,
   ) {
-    for (const definition of context.definitions)
-      this.targets.set(definition.name, { schema: schemaOf(definition), last: Promise.resolve() });
+    const turn = Promise.resolve();
+    for (const definition of context.definitions) {
+      const latest = new Array<Promise<unknown>>(context.cluster ? CLUSTER_WRITES : 1).fill(turn);
+      this.targets.set(definition.name, { schema: schemaOf(definition), turn, latest });
+    }
   }
 
   readonly handlers = {
@@ -99,7 +110,7 @@ export class IngestService {
     this.calls.add(served);
   }
 
-  /** A write at the source cannot be taken back. So only one waits there, and the others where they can be dropped. */
+  /** A write at the source cannot be taken back. So few wait there, and the others where they can be dropped. */
   private write(call: Unary | Stream, request: WriteRequest): Promise<void> {
     const { source = '' } = request;
     const target = this.targets.get(source);
@@ -108,14 +119,16 @@ export class IngestService {
         'UNKNOWN_TOPIC',
         `There is no source "${source.slice(0, 200)}" here. Nothing was written.`,
       );
-    const { schema } = target;
-    const made = target.last.then(() => {
+    const { schema, latest } = target;
+    const earlier = latest.shift();
+    target.turn = target.turn.then(() => earlier);
+    const made = target.turn.then(() => {
       if (call.cancelled || this.context.signal.aborted) throw stopped();
       return this.context.transaction((transaction) =>
         writeRuns(schema, changesOf(schema, request), (op, rows) => transaction[op](source, rows as never[])),
       );
     });
-    target.last = made.catch(() => undefined);
+    latest.push(made.catch(() => undefined));
     return made;
   }
 

@@ -1,5 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { OffsetForm } from '../../../core/src/connectors/offset-form.js';
 import type { Connector, ConnectorContext } from '../../../core/src/public.js';
 import {
   accepting,
@@ -40,6 +41,8 @@ export interface MockSourceOptions extends FeederOptions {
 const MAX_CATCH_UP = 1000;
 const MAX_COMMIT = 512;
 const SKIPS_A_TURN = 65_536;
+/** A count of changes, and the time of the first. */
+const OFFSET = new OffsetForm('mock', 1);
 
 function between(least: number, most: number, test: (value: unknown) => boolean): Rule<number> {
   const expected = `a ${test === Number.isInteger ? 'whole ' : ''}number from ${least} to ${most}`;
@@ -96,7 +99,8 @@ function checkValueColumns({ owner, values }: Settings, schemas: readonly Schema
 
 async function feed(settings: Settings, context: ConnectorContext): Promise<void> {
   const { rate, count, startTime } = settings;
-  const { signal, resumeFrom } = context;
+  const { signal } = context;
+  const resumeFrom = OFFSET.read(settings.owner, context.resumeFrom);
   const interval = 1000 / rate;
   const [written, origin] = resumeFrom?.split(' ').map(Number) ?? [0, startTime ?? Date.now()];
   const nominalTime = (change: number): number => origin + change * interval;
@@ -135,7 +139,7 @@ async function feed(settings: Settings, context: ConnectorContext): Promise<void
           transaction.push(name, rows);
         }
       },
-      `${done + size} ${origin}`,
+      OFFSET.write(`${done + size} ${origin}`),
     );
     done += size;
     due += size * interval;

@@ -5,6 +5,7 @@ import {
   callback,
   duration,
   integer,
+  label,
   listOf,
   nested,
   objectOr,
@@ -26,7 +27,7 @@ export type Topics = TopicRef | readonly TopicRef[];
 /** What every one of our reactions takes. All but `name` and `restart` are options of its subscription. */
 export interface ReactionOptions<T extends Topics = Topics> extends Pick<
   SubscribeOptions,
-  'params' | 'from' | 'bufferSize' | 'throttle'
+  'params' | 'from' | 'bufferSize' | 'throttle' | 'group'
 > {
   /** Default: its kind and its topics, as in `webhook.orders`. */
   readonly name?: string;
@@ -83,6 +84,7 @@ export const REACTION_RULES = {
   ),
   bufferSize: integer(1),
   throttle: period,
+  group: label,
   onError: callback(),
 };
 
