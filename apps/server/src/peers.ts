@@ -25,8 +25,8 @@ function nestVersion(): string {
   return (require(manifest) as { version: string }).version;
 }
 
-export function requirePeers(names: readonly string[]): void {
+export function requirePeers(names: readonly string[], owner = 'The server'): void {
   const command = installCommand(names);
   if (command)
-    throw new RingsideError('MISSING_PACKAGE', `The server needs more packages. Run \`${command}\`.`);
+    throw new RingsideError('MISSING_PACKAGE', `${owner} needs more packages. Run \`${command}\`.`);
 }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { SourceDefinition } from '../../../data/src/index.js';
 import { readServer, type Server } from './catalog.js';
 import { hasUniqueKey, mapTables, type Mapping } from './mapping.js';
@@ -9,8 +10,9 @@ import { quote, type Session } from './session.js';
 export interface Inspection {
   readonly problems: Problems;
   readonly mappings: readonly Mapping[];
-  readonly publications: readonly string[];
-  /** What has to be run before they have every table. */
+  /** One for each mapping. */
+  readonly published: readonly Published[];
+  /** What has to be run before the publications have every table. */
   readonly toPublish: readonly string[];
   /** It changes when rows may have changed in a way that the stream does not tell. */
   readonly fingerprint: string;
@@ -130,6 +132,26 @@ function fingerprintOf(mapping: Mapping, published: Published): unknown {
   ];
 }
 
+/**
+ * While this stays the same, the stream goes on from a source's stored rows. It is stored, so a release that computed it
+ * otherwise would copy every table again.
+ */
+export function digestOf({ mappings, published }: Inspection, n: number): string {
+  const { wanted, definition, columns } = mappings[n];
+  const parts = [
+    fingerprintOf(mappings[n], published[n]),
+    published[n].name,
+    columns.map(({ name, theirs }) => [name, definition.columns[name], theirs.name]),
+    definition.key,
+    wanted.where,
+    wanted.params,
+  ];
+  const text = JSON.stringify(parts, (_, value: unknown) =>
+    typeof value === 'bigint' ? `${value}n` : value,
+  );
+  return createHash('sha256').update(text).digest('base64url').slice(0, 11);
+}
+
 /** Reads all that following the tables depends on, and changes nothing. */
 export async function inspect(
   session: Session,
@@ -152,7 +174,7 @@ export async function inspect(
   return {
     problems,
     mappings,
-    publications: [...new Set(published.map(({ name }) => name))],
+    published,
     toPublish: planPublications(settings, server, mappings, published, problems),
     fingerprint: JSON.stringify(mappings.map((mapping, n) => fingerprintOf(mapping, published[n]))),
   };

@@ -20,6 +20,7 @@ export interface MirrorServices {
 
 /** Turns the changes of a table into the writes of one source. */
 export class Mirror {
+  readonly source: string;
   readonly writes: PendingWrites;
   /** The index of each column's cell. It starts as the copy has them. */
   places: readonly number[];
@@ -35,6 +36,7 @@ export class Mirror {
     readonly matches: Matcher | undefined,
     private readonly services: MirrorServices,
   ) {
+    this.source = mapping.wanted.source;
     this.writes = new PendingWrites(mapping);
     this.places = [...mapping.columns.keys()];
     this.buildRow = compileBuilder(mapping, this.places);
@@ -46,7 +48,8 @@ export class Mirror {
     const { mapping } = this;
     const places = mapping.columns.map(({ theirs }) => {
       const place = columns.findIndex(({ name, typeId }) => name === theirs.name && typeId === theirs.typeId);
-      if (place < 0) throw new OutOfStep(`Column "${theirs.name}" of ${mapping.sql} has been altered.`);
+      if (place < 0)
+        throw new OutOfStep(`Column "${theirs.name}" of ${mapping.sql} has been altered.`, [this.source]);
       return place;
     });
     if (places.every((place, n) => place === this.places[n])) return;
@@ -85,7 +88,7 @@ export class Mirror {
 
   delete(transaction: Transaction, old: Cells): void {
     if (this.mapping.key.some((n) => typeof old[this.places[n]] !== 'string'))
-      throw new OutOfStep(`The replica identity of ${this.mapping.sql} has been altered.`);
+      throw new OutOfStep(`The replica identity of ${this.mapping.sql} has been altered.`, [this.source]);
     if (this.caches) this.services.cache.delete(this.cacheKey(old));
     this.writes.delete(transaction, this.buildKey(old));
   }
@@ -148,7 +151,8 @@ export class Mirror {
     const key = mapping.key.map((n) => cells[places[n]]);
     const values = await lookUp(services.session, mapping, key, missing, xid);
     // What was out of line was not NULL, so either way a later transaction has taken it.
-    if (!values || values.includes(null)) throw new OutOfStep(`${value}, which is gone since. ${advice}`);
+    if (!values || values.includes(null))
+      throw new OutOfStep(`${value}, which is gone since. ${advice}`, [this.source]);
     if (!this.hasFetched) services.warn(`${value}, so it was read from the table. ${advice}`);
     this.hasFetched = true;
     for (const [at, n] of missing.entries()) cells[places[n]] = values[at];

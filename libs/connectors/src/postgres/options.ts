@@ -64,6 +64,8 @@ export interface PostgresSourceOptions extends PostgresBootstrapOptions {
   readonly publication?: string;
   /** How long a write may wait for subscribers before the slot is given up. Default 5 minutes. */
   readonly maxStall?: Duration;
+  /** In a cluster, the name of its permanent replication slot. Default: made from the cluster's name and its own. */
+  readonly slot?: string;
 }
 
 /** Checked options, as plain data that can go to the worker. */
@@ -76,6 +78,8 @@ export interface Settings {
 export interface SourceSettings extends Settings {
   readonly publication: string | undefined;
   readonly maxStall: number;
+  readonly name: string | undefined;
+  readonly slot: string | undefined;
 }
 
 export interface Wanted extends FilteredTableOptions {
@@ -131,6 +135,11 @@ const TABLE_RULES = {
   ),
   params: listOf(anything),
 };
+
+export const slotOption = accepting<string>(
+  'a name of 1 to 63 lower-case letters, digits or "_"',
+  (value) => typeof value === 'string' && /^[a-z\d_]{1,63}$/.test(value),
+);
 
 const RULES = { connection, tables: record, name: label, restart: anything as Rule<Restart> };
 

@@ -8,7 +8,8 @@ export interface Relation {
 
 /** Gets what messages say. The cells that it is given are overwritten by the next message. */
 export interface Listener<Table extends { readonly wanted: readonly boolean[] }> {
-  begin(xid: number): void;
+  /** `final` is where the commit's record starts. */
+  begin(xid: number, final: bigint): void;
   /** `end` is the position after the commit's record. */
   commit(end: bigint): void;
   /** Gives what is to stand for the table, with whether each of its columns is wanted. Nothing skips its changes. */
@@ -28,6 +29,8 @@ const [BEGIN, COMMIT, RELATION, INSERT, UPDATE, DELETE, TRUNCATE, TYPE, ORIGIN] 
 const [NEW, KEY, OLD, TEXT, NULL, UNCHANGED] = Array.from('NKOtnu', code);
 /** Longer text is decoded by itself, so that keeping it does not keep the whole buffer's. */
 const SHORT = 64;
+
+export const isCommit = (bytes: Buffer, start: number): boolean => bytes[start] === COMMIT;
 
 /** Reads version 1 of the protocol of Postgres's `pgoutput` plugin, with values as text. */
 export class PgoutputDecoder<Table extends { readonly wanted: readonly boolean[] }> {
@@ -53,10 +56,10 @@ export class PgoutputDecoder<Table extends { readonly wanted: readonly boolean[]
     const kind = (this.kind = this.byte());
     if (kind === INSERT || kind === UPDATE || kind === DELETE) return this.change(kind);
     if (kind === BEGIN) {
-      this.skip(16);
+      const at = this.skip(16);
       const xid = this.uint32();
       this.finish();
-      this.listener.begin(xid);
+      this.listener.begin(xid, bytes.readBigUInt64BE(at));
     } else if (kind === COMMIT) {
       const at = this.skip(25);
       this.finish();

@@ -21,12 +21,15 @@ export interface Slot {
   readonly position: string;
   /** What the tables held at that position. It lasts until the session's next command. */
   readonly snapshot: string;
+}
+
+export interface Start extends Omit<Slot, 'snapshot'> {
   /** The session's `wal_sender_timeout`, in milliseconds. */
   readonly timeout: number;
 }
 
-/** Postgres drops a temporary slot when its session ends, however that happens. */
-export async function createSlot(session: Session): Promise<Slot> {
+/** Has the server notice a replication session whose host is gone, and gives its `wal_sender_timeout`. */
+export async function configure(session: Session): Promise<number> {
   // A server that waits for transactions does not otherwise notice that we are gone. Postgres 13 and Windows lack it.
   // The next query starts its timer, which a replication command does not.
   await session.query(`SET client_connection_check_interval = '1s'`).catch(() => undefined);
@@ -35,11 +38,16 @@ export async function createSlot(session: Session): Promise<Slot> {
   );
   // Without one, the server would keep the slot of a host that has vanished.
   if (timeout === '0') await session.query(`SET wal_sender_timeout = '60s'`);
-  const name = `ringside_${randomBytes(8).toString('hex')}`;
+  return Number(timeout) || 60_000;
+}
+
+/** Without a name it is temporary: Postgres drops it when its session ends, however that happens. */
+export async function createSlot(session: Session, permanent?: string): Promise<Slot> {
+  const name = permanent ?? `ringside_${randomBytes(8).toString('hex')}`;
   const [[, position, snapshot]] = await session.query(
-    `CREATE_REPLICATION_SLOT ${name} TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT`,
+    `CREATE_REPLICATION_SLOT ${quote(name)} ${permanent ? '' : 'TEMPORARY '}LOGICAL pgoutput EXPORT_SNAPSHOT`,
   );
-  return { name, position: String(position), snapshot: String(snapshot), timeout: Number(timeout) || 60_000 };
+  return { name, position: String(position), snapshot: String(snapshot) };
 }
 
 function frame(type: string, body: Buffer): Buffer {
@@ -63,8 +71,10 @@ export class ReplicationStream {
   bytes: Buffer = Buffer.alloc(0);
   start = 0;
   end = 0;
+  /** Every transaction before this has been written to the sources. */
+  done = 0n;
   /** The server may forget its log up to here. */
-  confirmed = 0n;
+  confirmed = (): bigint => this.done;
   /** Between transactions, all that the server has read is done with, whether or not it concerned our tables. */
   inTransaction = false;
   private readonly socket: Socket;
@@ -81,7 +91,7 @@ export class ReplicationStream {
   constructor(
     session: Session,
     private readonly settings: Settings,
-    slot: Slot,
+    slot: Start,
     publications: readonly string[],
   ) {
     const socket = (this.socket = session.socket);
@@ -93,7 +103,10 @@ export class ReplicationStream {
     const names = publications.map(quote).join(',').replaceAll("'", "''");
     const options = `proto_version '1', publication_names '${names}'`;
     socket.write(
-      frame('Q', Buffer.from(`START_REPLICATION SLOT ${slot.name} LOGICAL ${slot.position} (${options})\0`)),
+      frame(
+        'Q',
+        Buffer.from(`START_REPLICATION SLOT ${quote(slot.name)} LOGICAL ${slot.position} (${options})\0`),
+      ),
     );
     // The server's own keepalives may lie behind rows that there is no room for, so ours go by the clock.
     const interval = Math.min(slot.timeout / 4, 1000);
@@ -169,7 +182,7 @@ export class ReplicationStream {
 
   private keepalive(body: Buffer): void {
     const read = body.readBigUInt64BE(1);
-    if (!this.inTransaction && read > this.confirmed) this.confirmed = read;
+    if (!this.inTransaction && read > this.done) this.done = read;
     if (body[17] === 1) this.report(false);
   }
 
@@ -184,7 +197,8 @@ export class ReplicationStream {
     const body = Buffer.alloc(34);
     body.write('r');
     // Written, flushed and applied.
-    for (const at of [1, 9, 17]) body.writeBigUInt64BE(this.confirmed, at);
+    body.writeBigUInt64BE(this.done, 1);
+    for (const at of [9, 17]) body.writeBigUInt64BE(this.confirmed(), at);
     body.writeBigInt64BE(BigInt(Date.now() - POSTGRES_EPOCH) * 1000n, 25);
     body[33] = Number(wantsReply);
     if (this.socket.writable && !this.socket.writableNeedDrain) this.socket.write(frame('d', body));

@@ -4,7 +4,7 @@ import { label, period, type SourceRef } from '../../../data/src/index.js';
 import { describer } from './describe.js';
 import directory from './directory.cjs';
 import { inspect } from './inspection.js';
-import { readOptions, type PostgresSourceOptions, type SourceSettings } from './options.js';
+import { readOptions, slotOption, type PostgresSourceOptions, type SourceSettings } from './options.js';
 import type {} from './worker.js';
 
 /** Keeps sources equal to Postgres tables, by logical replication on a worker thread. Nothing else may write to them. */
@@ -12,9 +12,13 @@ export function postgresSource(
   sources: SourceRef | readonly SourceRef[],
   options: PostgresSourceOptions,
 ): WorkerConnector {
-  const read = readOptions('postgresSource', sources, options, { publication: label, maxStall: period });
-  const { name, restart, publication, maxStall = 300_000 } = read.parsed;
-  const settings: SourceSettings = { ...read.settings, publication, maxStall };
+  const read = readOptions('postgresSource', sources, options, {
+    publication: label,
+    maxStall: period,
+    slot: slotOption,
+  });
+  const { name, restart, publication, slot, maxStall = 300_000 } = read.parsed;
+  const settings: SourceSettings = { ...read.settings, publication, maxStall, name, slot };
   return workerSource(read.sources, {
     module: join(directory, 'worker.js'),
     data: settings,

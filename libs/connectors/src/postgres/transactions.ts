@@ -2,7 +2,7 @@ import { MAX_COMMIT_BYTES, RingsideError } from '../../../data/src/index.js';
 import type { Mirror } from './mirror.js';
 import { OutOfStep } from './out-of-step.js';
 import type { Transaction } from './pending-writes.js';
-import { PgoutputDecoder, type Listener, type Relation } from './pgoutput.js';
+import { isCommit, PgoutputDecoder, type Listener, type Relation } from './pgoutput.js';
 import type { ReplicationStream } from './replication.js';
 import type { Cells } from './rows.js';
 
@@ -14,6 +14,8 @@ interface Table {
 
 /** Reads the stream a transaction at a time. */
 export class TransactionReader implements Listener<Table> {
+  /** A stream that starts here brings the transactions after the one that has begun. */
+  position = 0n;
   private readonly decoder = new PgoutputDecoder(this);
   private transaction: Transaction | undefined = undefined;
   private lookups: Promise<unknown> | undefined = undefined;
@@ -23,33 +25,46 @@ export class TransactionReader implements Listener<Table> {
   private bytes = 0;
 
   constructor(
-    private readonly stream: ReplicationStream,
+    readonly stream: ReplicationStream,
     private readonly mirrors: readonly Mirror[],
   ) {}
 
-  /** Resolves once a transaction has begun. */
-  async next(): Promise<void> {
+  /** Resolves once a transaction has begun, or to `false` once none is left before `limit`. */
+  async next(limit?: bigint): Promise<boolean> {
     const { stream, decoder } = this;
-    while (!stream.inTransaction) {
-      if (stream.next()) decoder.decode(stream.bytes, stream.start, stream.end);
-      else await stream.more();
+    for (;;) {
+      if (!stream.next()) {
+        if (limit !== undefined && stream.done >= limit) return false;
+        await stream.more();
+      } else if (!stream.inTransaction) {
+        decoder.decode(stream.bytes, stream.start, stream.end);
+        if (limit !== undefined && this.position > limit) return false;
+      } else if (isCommit(stream.bytes, stream.start)) {
+        // Before Postgres 15, a transaction of other tables comes as an empty one.
+        this.end = this.position;
+        this.confirm();
+      } else return true;
     }
   }
 
   /** Makes the writes of the transaction that has begun. It gives no promise if all of that had come already. */
   readonly read = (transaction: Transaction): Promise<void> | undefined => {
+    const { stream } = this;
     this.transaction = transaction;
+    // `next` has stopped at its first message.
+    this.decoder.decode(stream.bytes, stream.start, stream.end);
     return this.advance() ? undefined : this.readRest();
   };
 
   /** The transaction has been committed to the sources. */
   confirm(): void {
-    this.stream.confirmed = this.end ?? this.stream.confirmed;
+    this.stream.done = this.end ?? this.stream.done;
     this.stream.inTransaction = false;
     this.transaction = this.end = undefined;
   }
 
-  begin(xid: number): void {
+  begin(xid: number, final: bigint): void {
+    this.position = final + 1n;
     this.stream.inTransaction = true;
     this.xid = xid;
     this.bytes = 0;

@@ -1,22 +1,33 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkerContext } from '../../../core/src/worker/public.js';
 import { RingsideError } from '../../../data/src/index.js';
+import { ClusterFollower } from './cluster-follower.js';
 import { compileMatchers } from './filters.js';
 import { Follower, type Progress } from './follower.js';
+import { Ledger } from './ledger.js';
 import type { SourceSettings } from './options.js';
 import { OutOfStep } from './out-of-step.js';
+import { slotName } from './permanent-slot.js';
 
 /** Lets the rest of a migration pass, and the server drop the last slot. */
 const PAUSE = 250;
 
 /** The worker of `postgresSource`. What it throws has it restarted with backoff. */
 export default async function follow(_: unknown, context: WorkerContext<SourceSettings>): Promise<void> {
-  const { data: settings, signal, unloaded, resumeFrom } = context;
+  const { data: settings, signal, unloaded, resumeFrom, cluster } = context;
   const matchers = await compileMatchers(settings, context.matcher);
-  const progress: Progress = { unloaded, loading: false, resumed: resumeFrom !== undefined, ready: false };
+  const others = settings.tables.map(({ source }) => source).filter((source) => !unloaded.includes(source));
+  // After an earlier slot, changes may have been missed since a provider read its rows.
+  const provided = resumeFrom === undefined ? others : [];
+  const progress: Progress = { unloaded, provided, loading: false, anchored: false, ready: false };
+  const ledger = cluster && new Ledger(context, slotName(settings, cluster.name));
   while (!signal.aborted) {
     try {
-      await new Follower(context, matchers, progress).run();
+      await (
+        ledger
+          ? new ClusterFollower(context, matchers, progress, ledger)
+          : new Follower(context, matchers, progress)
+      ).run();
     } catch (error) {
       if (signal.aborted) return;
       if (!(error instanceof OutOfStep)) throw error;
@@ -26,7 +37,11 @@ export default async function follow(_: unknown, context: WorkerContext<SourceSe
           'POSTGRES_FAILED',
           `${settings.owner}: its copy waited for longer than maxStall.`,
         );
-      context.warn(`${error.message} The tables are copied again, and subscribers get the difference.`);
+      ledger?.forget(error.sources);
+      const { message, sources } = error;
+      const copied = ledger && sources ? `Source "${sources[0]}" is` : 'The tables are';
+      if (ledger && sources?.length === 0) context.warn(message);
+      else context.warn(`${message} ${copied} copied again, and subscribers get the difference.`);
       await sleep(PAUSE);
     }
   }
