@@ -5,6 +5,7 @@ import type { Field } from './field.js';
 const OF_TYPE: Partial<Record<string, string[]>> = {
   postgres: ['pg'],
   grpc: ['@grpc/grpc-js', '@grpc/proto-loader'],
+  redis: ['ioredis'],
   remote: ['ws'],
 };
 const OF_FORMAT: Partial<Record<string, string[]>> = {
