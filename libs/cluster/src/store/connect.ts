@@ -49,6 +49,17 @@ export function passwordsOf(connection: RedisConnection): string[] {
     .filter((each): each is string => typeof each === 'string' && each !== '');
 }
 
+/** ioredis 5 leaves its connections to the Sentinels open when the master's ends, and prints their errors. */
+function tendDetector(client: IORedis.Redis): void {
+  const { connector } = client as unknown as {
+    connector?: { failoverDetector?: { sentinels?: { client: IORedis.Redis }[] } | null };
+  };
+  client.on('connect', () => {
+    for (const each of connector?.failoverDetector?.sentinels ?? []) each.client.on('error', () => undefined);
+  });
+  client.once('end', () => client.disconnect());
+}
+
 /**
  * Makes a client from checked options. It does nothing until its `connect()`, never sends a command twice, and has a
  * listener for 'error'. Its errors may hold a password: pass them through `explain`.
@@ -128,6 +139,7 @@ export function createClient(
       retryStrategy: retry,
       reconnectOnError: ({ message }) => reconnect && message.startsWith('READONLY'),
     });
+    if (connection.sentinel) tendDetector(client);
   }
   client.on('error', () => undefined);
   return client;
