@@ -1,7 +1,8 @@
 import { spawn, type ChildProcess } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer, type AddressInfo } from 'node:net';
+import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -30,10 +31,16 @@ export const describeRedis = program ? describe : describe.skip;
 const running = new Set<ChildProcess>();
 process.once('exit', () => running.forEach((child) => child.kill('SIGKILL')));
 
+/** Below the ports that the system hands out, so that no connection takes it while its server is down. */
 async function freePort(): Promise<number> {
-  const server = createServer().listen(0, HOST);
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
+  const port = randomInt(10_000, 32_000);
+  const server = createServer().listen(port, HOST);
+  try {
+    await once(server, 'listening');
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'EADDRINUSE') return freePort();
+    throw error;
+  }
   await once(server.close(), 'close');
   return port;
 }
@@ -119,9 +126,9 @@ export class RedisServer {
   }
 }
 
-export async function startRedis(settings: RedisSettings = {}): Promise<RedisServer> {
+async function launch(settings: () => RedisSettings | Promise<RedisSettings>): Promise<RedisServer> {
   for (let attempt = 1; ; attempt++) {
-    const server = new RedisServer(await freePort(), settings);
+    const server = new RedisServer(await freePort(), await settings());
     try {
       await server.start();
       return server;
@@ -131,6 +138,10 @@ export async function startRedis(settings: RedisSettings = {}): Promise<RedisSer
       if (attempt === 3 || !/already in use/.test((error as Error).message)) throw error;
     }
   }
+}
+
+export function startRedis(settings: RedisSettings = {}): Promise<RedisServer> {
+  return launch(() => settings);
 }
 
 const QUICK_SYNC = ['--repl-diskless-sync-delay', '0'];
@@ -172,10 +183,13 @@ export async function startRedisCluster() {
   const servers: RedisServer[] = [];
   let meet: (string | number)[] | undefined;
   const addNode = async (): Promise<RedisServer> => {
-    const bus = await freePort();
-    const flags = { enabled: 'yes', port: bus, 'announce-ip': HOST, 'node-timeout': 2000 };
-    const args = Object.entries(flags).flatMap(([name, value]) => [`--cluster-${name}`, `${value}`]);
-    const server = await startRedis({ args: [...args, ...QUICK_SYNC] });
+    let bus = 0;
+    const server = await launch(async () => {
+      bus = await freePort();
+      const flags = { enabled: 'yes', port: bus, 'announce-ip': HOST, 'node-timeout': 2000 };
+      const args = Object.entries(flags).flatMap(([name, value]) => [`--cluster-${name}`, `${value}`]);
+      return { args: [...args, ...QUICK_SYNC] };
+    });
     servers.push(server);
     await server.client.call('CLUSTER', 'SET-CONFIG-EPOCH', servers.length);
     if (meet) await server.client.call('CLUSTER', 'MEET', ...meet);
