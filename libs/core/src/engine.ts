@@ -4,6 +4,7 @@ import { Registry, Scheduler, type Item, type Logger, type Subscriber } from '..
 import { loadParser } from '../../sql/src/index.js';
 import { Dispatcher } from '../../threads/src/index.js';
 import { Catalog } from './catalog.js';
+import type { ClusterHost, Membership } from './cluster.js';
 import { Lifecycle } from './component.js';
 import { Assembler } from './components/assembler.js';
 import { Control } from './components/control.js';
@@ -24,6 +25,7 @@ import { statusOf, topicMetrics, viewMetrics, type RingsideMetrics, type Ringsid
 import { Subscriptions } from './subscriptions.js';
 import { createRuntime } from './views/create-runtime.js';
 import { Deployer } from './views/deployer.js';
+import type { Views } from './views/views.js';
 import { LocalSequencer } from './write/local.js';
 
 /**
@@ -37,7 +39,9 @@ export class Engine {
   readonly registry: Registry;
   readonly subscriptions: Subscriptions;
   readonly dispatcher: Dispatcher;
-  readonly views: Deployer;
+  readonly views: Views;
+  /** Under test an app has none, whatever its options say. */
+  readonly cluster: Membership | undefined;
   readonly events: ComponentEvents;
   readonly assembler: Assembler;
   readonly control: Control;
@@ -67,22 +71,25 @@ export class Engine {
     const sequencer = (this.sequencer = new LocalSequencer(scheduler));
     const registry = (this.registry = new Registry(logger, scheduler, harness?.onFailure));
     const dispatcher = (this.dispatcher = new Dispatcher(root.dispatcher, () => scheduler.runReady()));
-    const deployer = (this.views = new Deployer(catalog, scheduler, sequencer, logger, (onDeath) =>
+    const runtime: ClusterHost['createRuntime'] = (onDeath) =>
       createRuntime(
         { scheduler, dispatcher, dispatcherSettings: root.dispatcher },
         harness ? 0 : root.workers,
         logger,
         onDeath,
-      ),
-    ));
+      );
+    const grace = root.shutdownTimeout / 2;
+    const host = { catalog, registry, scheduler, logger, grace, feeders: () => feeders, createRuntime: runtime };
+    const cluster = (this.cluster = harness ? undefined : root.join?.(host));
+    registry.joinGroup = cluster?.joinGroup;
+    const deployer = (this.views = cluster ?? new Deployer(catalog, scheduler, sequencer, logger, runtime));
     const events = (this.events = new ComponentEvents(scheduler));
     const subscriptions = (this.subscriptions = new Subscriptions(catalog, registry, scheduler));
-    const shared = { catalog, scheduler, sequencer, logger, registry, events, app: this.lifecycle };
-    const feeders = (this.feeders = new Feeders(
+    const shared = { catalog, scheduler, sequencer, logger, registry, events, cluster, app: this.lifecycle };
+    const feeders: Feeders = (this.feeders = new Feeders(
       { ...shared, dispatcher, dispatcherSettings: root.dispatcher },
       harness,
     ));
-    const grace = root.shutdownTimeout / 2;
     const assembler = (this.assembler = new Assembler(root, feeders, { ...shared, subscriptions, grace }));
     const userOf = (topic: string): string | undefined =>
       feeders.userOf(topic) ?? assembler.reactionTo(topic);
@@ -149,6 +156,11 @@ export class Engine {
     for (const entry of this.catalog.all) entry.release();
   }
 
+  /** For a boot that has failed, after which Nest calls no hook: connections to a cluster would keep the process alive. */
+  async abandon(): Promise<void> {
+    await this.cluster?.close();
+  }
+
   /** Starts the reactions, bootstrap providers and connectors that have been prepared. */
   start(): void {
     this.lifecycle.moveTo('running');
@@ -165,6 +177,7 @@ export class Engine {
     return (this.stopping ??= this.shutdown.stopConnectors(this.feeders.retire()).then(async () => {
       for (const source of this.catalog.sources)
         if (source.topic.held) source.close('the app is closing, and its bootstrap has not ended.');
+      await this.shutdown.spendOn(this.cluster?.handOver());
       await this.shutdown.drain();
       await this.shutdown.awaitReactions(this.reactions);
     }));
@@ -180,6 +193,8 @@ export class Engine {
 
   /** Step 3: delivers the app's last writes, refuses any more, and completes the other subscribers. */
   async close(): Promise<void> {
+    if (this.cluster) await this.shutdown.drain();
+    this.cluster?.stopReading();
     await this.shutdown.drain(true);
     for (const source of this.catalog.sources) source.close('the app has closed.');
     const closing = this.views.close();
@@ -223,9 +238,7 @@ export class Engine {
   }
 
   status(): RingsideStatus {
-    return statusOf(this.lifecycle, this.catalog, this.feeders.connectors, this.reactions, [
-      ...this.endedHandlers,
-    ]);
+    return statusOf(this.lifecycle, this.catalog, this.feeders.connectors, this.reactions, [...this.endedHandlers], this.cluster?.status());
   }
 
   metrics(): RingsideMetrics {

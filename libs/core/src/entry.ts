@@ -8,11 +8,12 @@ import {
 } from '../../data/src/index.js';
 import { Topic, type Logger, type Scheduler } from '../../delivery/src/index.js';
 import { mostEager, type WaitStrategy } from '../../threads/src/index.js';
+import type { Membership } from './cluster.js';
 import type { Lifecycle } from './component.js';
 import type { ComponentEvents } from './components/events.js';
 import { Publisher } from './publisher.js';
 import type { ResolvedSettings } from './settings.js';
-import type { StartupHold } from './startup-hold.js';
+import { StartupHold } from './startup-hold.js';
 
 /** What the topics of one app share. */
 export interface Surroundings {
@@ -20,13 +21,15 @@ export interface Surroundings {
   readonly logger: Logger;
   readonly events: ComponentEvents;
   readonly app: Lifecycle;
+  readonly cluster: Membership | undefined;
 }
 
 /** One topic, with all that the app's thread keeps for it. */
 export abstract class Entry {
   readonly name: string;
   readonly kind: TopicKind;
-  readonly topic: Topic;
+  /** In a cluster it is replaced whenever the replica takes up another history. */
+  topic: Topic;
   /** The views and sinks that read it. */
   readonly readers = new Set<Entry>();
   /** What sinks and their readers ask for in place of its own setting. */
@@ -41,7 +44,7 @@ export abstract class Entry {
     spec: SchemaSpec,
     readonly settings: ResolvedSettings,
     readonly inputs: readonly Entry[],
-    { scheduler, logger }: Surroundings,
+    { scheduler, logger, cluster }: Surroundings,
   ) {
     this.name = spec.name;
     this.kind = spec.kind;
@@ -54,6 +57,7 @@ export abstract class Entry {
       logger,
       encodeArrow,
     );
+    if (cluster) this.topic.replication = { secret: undefined, caughtUp: () => cluster.deploy() };
     for (const input of inputs) input.readers.add(this);
   }
 
@@ -81,7 +85,18 @@ export abstract class Entry {
   }
 
   publisher(): Publisher {
-    return (this.publishing ??= new Publisher(this.topic, () => (this.publishing = undefined)));
+    const { topic } = this;
+    return (this.publishing ??= new Publisher(topic, () => topic === this.topic && (this.publishing = undefined)));
+  }
+
+  /** Its subscribers are left for the caller to move. */
+  replaceTopic(next: Topic): void {
+    const { topic, hold } = this;
+    next.held = topic.held;
+    this.topic = next;
+    this.publishing = undefined;
+    hold?.release();
+    this.hold = hold && new StartupHold(next);
   }
 
   release(): void {

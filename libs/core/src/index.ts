@@ -25,6 +25,7 @@ export {
   Audience,
   FILTER_RULES,
   FrameBudget,
+  isAhead,
   sameBytes,
   type AnyRowOf,
   type Batching,
@@ -59,12 +60,14 @@ export type { Sink, SinkOptions, SinkSubscribeOptions } from './sinks/api.js';
 export type { TopicSettings } from './settings.js';
 export type { ComponentState } from './component.js';
 export type {
+  ClusterStatus,
   ConnectorStatus,
   ReactionStatus,
   RingsideMetrics,
   RingsideStatus,
   SinkStatus,
   SourceStatus,
+  StreamStatus,
   TopicMetrics,
   ViewMetrics,
   ViewStatus,

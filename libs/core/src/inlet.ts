@@ -1,13 +1,21 @@
 import type { Commit, Layout } from '../../data/src/index.js';
-import type { Topic } from '../../delivery/src/index.js';
+import type { DeliverySettings, Room } from '../../delivery/src/index.js';
 import { LinkReader, type Dispatcher, type Link, type WaitStrategy } from '../../threads/src/index.js';
 
 /** The bits of a slot's flags. */
 export const STOPPING = 1;
 export const STATE_FULL = 2;
 
+/** What decides how much a writer on another thread may send. A topic is one. */
+export interface Credit {
+  readonly settings: DeliverySettings;
+  readonly held: boolean;
+  readonly stateIsFull: boolean;
+  readonly feed: { room(): Room; watch(watcher: () => void): () => void; moved(): void };
+}
+
 /** The receiving end of a link, joined to the topics that it feeds. Their room goes back to the writer as credit. */
-export class Inlet<Target extends { readonly topic: Topic }> {
+export class Inlet<Target extends { readonly topic: Credit }> {
   private readonly reader: LinkReader<Target>;
   private readonly unwatch: readonly (() => void)[];
 
@@ -41,7 +49,7 @@ export class Inlet<Target extends { readonly topic: Topic }> {
     this.dispatcher.detach(this.reader);
   }
 
-  private grant(topic: Topic, id: number): void {
+  private grant(topic: Credit, id: number): void {
     const slot = this.reader.slots[id];
     const { capacity, maxBytes } = topic.settings;
     const { rows, bytes } = topic.held ? { rows: -capacity, bytes: -maxBytes } : topic.feed.room();

@@ -14,6 +14,7 @@ import {
   type ViewDefinition,
 } from '../../data/src/index.js';
 import type { DispatcherSettings } from '../../threads/src/index.js';
+import { JOIN, type Cluster, type Join } from './cluster.js';
 import { restart, type Restart, type RestartPolicy } from './components/restart.js';
 import type { BootstrapProvider } from './connectors/bootstrap-provider.js';
 import { isConnector, type AnyConnector } from './connectors/connector.js';
@@ -45,6 +46,8 @@ export interface RingsideFeatureOptions extends TopicSettings {
 }
 
 export interface RingsideOptions extends RingsideFeatureOptions {
+  /** Makes the app one of several replicas that share their topics. See `redisStreams` in `nestjs-ringside/redis`. */
+  readonly cluster?: Cluster;
   /** Threads for views, started on demand. Default: one fewer than the cores, from 1 to 4. With 0 they run inline. */
   readonly workers?: number;
   readonly dispatcher?: DispatcherOptions;
@@ -67,6 +70,7 @@ export interface Feature {
 }
 
 export interface Root extends Feature {
+  readonly join: Join | undefined;
   readonly workers: number | undefined;
   readonly dispatcher: DispatcherSettings;
   readonly shutdownTimeout: number;
@@ -78,6 +82,11 @@ const MAX_WORKERS = 64;
 const scripts: Rule<string[]> = (value, refuse) => listOf(label)([value].flat(), refuse);
 const workers: Rule<number> = (value, refuse) =>
   integer(0)(value, refuse) <= MAX_WORKERS ? (value as number) : refuse(`must be at most ${MAX_WORKERS}.`);
+
+const cluster = accepting<{ [JOIN]: Join }>(
+  'what redisStreams() gives',
+  (value) => typeof (value as { [JOIN]?: unknown } | null)?.[JOIN] === 'function',
+);
 
 export const DEFINITION_RULES = {
   sources: listOf(
@@ -146,8 +155,9 @@ export function parseFeature(owner: string, options: unknown): Feature {
 }
 
 export function parseRoot(owner: string, options: unknown): Root {
-  const rules = { ...FEATURE_RULES, workers, dispatcher: record, shutdownTimeout: duration };
+  const rules = { ...FEATURE_RULES, cluster, workers, dispatcher: record, shutdownTimeout: duration };
   const {
+    cluster: joinable,
     workers: count,
     dispatcher,
     shutdownTimeout = DEFAULT_SHUTDOWN_TIMEOUT,
@@ -155,6 +165,7 @@ export function parseRoot(owner: string, options: unknown): Root {
   } = parseOptions(owner, options, rules);
   return {
     ...parseFeature(owner, feature),
+    join: joinable?.[JOIN],
     workers: count,
     dispatcher: resolveDispatcher(owner, dispatcher),
     shutdownTimeout,

@@ -8,9 +8,9 @@ import {
   type Subscriber,
 } from '../../delivery/src/index.js';
 import type { Catalog } from './catalog.js';
-import type { Runner } from './connectors/runner.js';
+import { atMost, type Runner } from './connectors/runner.js';
 import type { ReactionEntry } from './reactions/reaction-entry.js';
-import type { Deployer } from './views/deployer.js';
+import type { Views } from './views/views.js';
 
 /** A channel may have been abandoned, so closing waits only so long for it to take its next item. */
 const CHANNEL_PATIENCE = 1000;
@@ -29,7 +29,7 @@ export class Shutdown {
     private left: number,
     private readonly catalog: Catalog,
     private readonly registry: Registry,
-    private readonly views: Deployer,
+    private readonly views: Views,
   ) {
     this.reserve = left / 10;
   }
@@ -52,6 +52,11 @@ export class Shutdown {
       await this.spend(() => Promise.all(upstream.map((runner) => runner.stop(this.left / 2))));
       running = running.filter((runner) => !upstream.includes(runner));
     }
+  }
+
+  /** Waits for some work, for half of what is left at most. */
+  async spendOn(work: Promise<void> | undefined): Promise<void> {
+    if (work) await this.spend(() => atMost(this.left / 2, work));
   }
 
   /** One that is still in its `start` is owed its changes too, before the app's modules are destroyed. */

@@ -12,6 +12,7 @@ import type { Feeder } from './connectors/feeders.js';
 import { Entry, type Surroundings } from './entry.js';
 import { EventTime } from './event-time.js';
 import type { ResolvedSettings } from './settings.js';
+import type { SourceDestination } from './write/destination.js';
 import { Gate } from './write/gate.js';
 import { LocalDestination, type LocalSequencer } from './write/local.js';
 import { SourceWriter } from './write/source-writer.js';
@@ -25,7 +26,7 @@ export function specOf({ name, ...options }: TopicDefinition & { kind: 'source' 
 }
 
 export class SourceEntry extends Entry {
-  readonly destination: LocalDestination;
+  readonly destination: SourceDestination;
   readonly gate: Gate;
   /** The app's own writer. */
   readonly source: SourceWriter;
@@ -42,6 +43,8 @@ export class SourceEntry extends Entry {
   bootstrap: BootstrapProgress | undefined = undefined;
   /** It is append-only, and has rows of a bootstrap that has not succeeded. They cannot be taken back. */
   isPartlyLoaded = false;
+  /** Its cluster says that a bootstrap has succeeded, on whichever replica. */
+  isLoaded = false;
   private rowsBeforeBootstrap: readonly Rows[] = [];
   private bootstrapError: Error | undefined = undefined;
   /** The connector that allows no other writer. */
@@ -54,8 +57,9 @@ export class SourceEntry extends Entry {
     sequencer: LocalSequencer,
   ) {
     super(spec, settings, [], surroundings);
-    this.destination = new LocalDestination(this.topic);
-    this.gate = new Gate(this.destination, sequencer);
+    const writing = surroundings.cluster?.writingTo(this);
+    this.destination = writing?.destination ?? new LocalDestination(this.topic);
+    this.gate = new Gate(this.destination, writing?.sequencer ?? sequencer);
     this.source = new SourceWriter(this.gate, surroundings.scheduler, false);
     this.eventTime = spec.watermark && new EventTime(this.topic, spec.watermark);
   }
@@ -81,7 +85,8 @@ export class SourceEntry extends Entry {
 
   /** No provider gives it its existing rows, and no connector has. */
   get needsRows(): boolean {
-    return this.bootstrap?.phase !== 'completed' && !this.feeders.some(({ role }) => role === 'bootstrap');
+    const hasRows = this.surroundings.cluster ? this.isLoaded : this.bootstrap?.phase === 'completed';
+    return !hasRows && !this.feeders.some(({ role }) => role === 'bootstrap');
   }
 
   /** Its state may have changed. */
@@ -110,24 +115,43 @@ export class SourceEntry extends Entry {
   beginBootstrap(): void {
     const { events, logger } = this.surroundings;
     this.bootstrap = new BootstrapProgress(this, events, logger);
-    this.rowsBeforeBootstrap = this.topic.currentRows();
+    this.rowsBeforeBootstrap = this.surroundings.cluster ? [] : this.topic.currentRows();
     this.bootstrapError = undefined;
     this.guardWrites();
   }
 
-  /** With `undo`, a failed one leaves a keyed source as it found it. */
+  /** Takes its cluster's word on its bootstrap. One that has been lost with Redis's data is made again. */
+  setLoaded(isLoaded: boolean, hasLoadedRows: boolean): void {
+    const provider = this.feeders.find(({ role }) => role === 'bootstrap');
+    const wasLoaded = this.isLoaded;
+    this.isLoaded = isLoaded;
+    this.isPartlyLoaded = !isLoaded && hasLoadedRows && !this.topic.schema.keyed;
+    if (provider && isLoaded !== wasLoaded) {
+      this.topic.held = !isLoaded;
+      this.bootstrapError = undefined;
+      this.guardWrites();
+      this.topic.feed.moved();
+      if (!isLoaded) provider.supervisor.start();
+      else if (provider.sources.every((source) => source.isLoaded)) provider.supervisor.dismiss();
+    }
+    this.changed();
+  }
+
+  /** With `undo`, a failed one leaves a keyed source as it found it, except in a cluster. */
   endBootstrap(error?: Error, undo = false): void {
     const { topic, rowsBeforeBootstrap: before } = this;
     this.rowsBeforeBootstrap = [];
     this.bootstrap?.end(error);
     if (!error) this.isPartlyLoaded = false;
-    if (error && undo && topic.schema.keyed && this.surroundings.app.state !== 'stopping') {
+    const { app, cluster } = this.surroundings;
+    if (error && undo && topic.schema.keyed && app.state !== 'stopping' && !cluster) {
       for (const rows of [topic.deletesOfAllBut(before), ...before])
         if (rows.end > rows.start) topic.load(rows, this.surroundings.scheduler.now());
     }
     if (!topic.held) return;
     topic.held = error !== undefined;
-    this.bootstrapError = error;
+    // Another replica may be taking over.
+    this.bootstrapError = cluster && error instanceof RingsideError && error.code === 'STOPPED' ? undefined : error;
     this.guardWrites();
     topic.feed.moved();
   }

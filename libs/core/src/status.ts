@@ -48,6 +48,8 @@ export interface ConnectorStatus {
   readonly error?: Error;
   /** The offset of its last transaction that had one. */
   readonly offset?: string;
+  /** There, and `true`, while it leaves the work to another replica of its cluster. */
+  readonly standby?: true;
   /** How often it has started again after a failure. */
   readonly restarts: number;
 }
@@ -62,9 +64,32 @@ export interface ReactionStatus {
   readonly subscription: number;
 }
 
+export interface StreamStatus {
+  readonly name: string;
+  /** What Redis holds of it, as `maxBytes` counts that. */
+  readonly bytes: number;
+  /** The entries that this replica has yet to read. */
+  readonly lag: number;
+  /** The group, replica or checkpoint for which writers have waited for `slowSubscriberTimeout`. */
+  readonly stalledBy?: string;
+}
+
+export interface ClusterStatus {
+  /** `starting` until this replica has its topics, and `error` while Redis is away or refuses it. */
+  readonly state: ComponentState;
+  readonly error?: Error;
+  /** How the other replicas' errors name this one. */
+  readonly replica: string;
+  /** The work that it does for them all. */
+  readonly leases: readonly string[];
+  /** The topics that another replica has defined in a way that this one cannot follow. */
+  readonly superseded: readonly string[];
+  readonly streams: readonly StreamStatus[];
+}
+
 export interface RingsideStatus {
   readonly state: ComponentState;
-  /** No source, view, sink or reaction is in error or stalled, and no handler has ended in error. */
+  /** No source, view, sink, reaction or cluster is in error or stalled, and no handler has ended in error. */
   readonly healthy: boolean;
   readonly sources: readonly SourceStatus[];
   readonly views: readonly ViewStatus[];
@@ -73,6 +98,8 @@ export interface RingsideStatus {
   readonly reactions: readonly ReactionStatus[];
   /** The decorated methods that `onFailure: 'stop'` or `'disconnect'` has ended. */
   readonly endedHandlers: readonly { readonly name: string; readonly error: Error }[];
+  /** There if the app has one. */
+  readonly cluster?: ClusterStatus;
 }
 
 export interface TopicMetrics {
@@ -123,6 +150,7 @@ export function statusOf(
   connectors: readonly Feeder[],
   reactionEntries: readonly ReactionEntry[],
   endedHandlers: RingsideStatus['endedHandlers'],
+  cluster: ClusterStatus | undefined,
 ): RingsideStatus {
   const sources = catalog.sources.map((entry) => {
     const { bootstrap } = entry;
@@ -158,22 +186,25 @@ export function statusOf(
     endedHandlers,
     healthy:
       endedHandlers.length === 0 &&
+      cluster?.state !== 'error' &&
       [...sources, ...views, ...reactions].every(({ state }) => state !== 'error') &&
-      [...sources, ...views, ...sinks].every(({ stalledBy }) => stalledBy === undefined),
+      [...sources, ...views, ...sinks, ...(cluster?.streams ?? [])].every(({ stalledBy }) => stalledBy === undefined),
     sources,
     views,
     sinks,
-    connectors: connectors.map(({ name, sources: fed, supervisor: { state, error, current, restarts } }) => {
+    connectors: connectors.map(({ name, sources: fed, supervisor: { state, error, current, restarts, standby } }) => {
       return {
         name,
         sources: fed.map(({ topic }) => topic.name),
         state,
         error,
         offset: current?.offset,
+        ...(standby && { standby }),
         restarts,
       };
     }),
     reactions,
+    ...(cluster && { cluster }),
   };
 }
 

@@ -27,6 +27,11 @@ export function formatPosition(topic: string, epoch: string, point: Point): stri
   return `${VERSION}:${topic}:${epoch}:${point}`;
 }
 
+export function pointOf({ sequence, loadedTo }: ParsedPosition): Point {
+  if (sequence === undefined) return 'snapshot';
+  return loadedTo === undefined ? sequence : `${sequence}+${loadedTo}`;
+}
+
 /** The position of a subscription to several topics. */
 export function joinPositions(positions: readonly string[]): string {
   return positions.join(',');

@@ -118,7 +118,7 @@ export abstract class BoundedWalker<T extends Trail> extends Walker<T> implement
     return this.policy.overflow === 'conflate' || (this.drops && this.backlog?.open instanceof Conflater);
   }
 
-  protected get mark(): Mark {
+  get mark(): Mark {
     const { offset } = this;
     return { point: this.feed.log.pointAt(this.sequence, offset), offset };
   }
@@ -223,7 +223,7 @@ export abstract class BoundedWalker<T extends Trail> extends Walker<T> implement
     if (!this.backlog?.reloads) this.owed.addSignal({ type: 'reset', topic: this.feed.changes.topic }, from);
   }
 
-  private miss(missed: number, from: Mark): void {
+  miss(missed: number, from: Mark): void {
     this.dropped += missed;
     this.owed.addSignal({ type: 'lagged', topic: this.feed.changes.topic, missed }, from);
   }

@@ -1,9 +1,10 @@
 import { Batch, isThenable, type Change, type ChangeLoop } from '../../data/src/index.js';
-import type { Cursor } from './cursor.js';
+import type { Cursor, Start } from './cursor.js';
 import type { ExpressReader } from './filtered-feed.js';
 import type { Item } from './inbox.js';
 import { STRIDE } from './router.js';
 import { Subscriber, type SubscriberSetup } from './subscriber.js';
+import type { Topic } from './topic.js';
 
 /** How many events a callback gets before the others have their turn. */
 export const QUANTUM = 256;
@@ -12,7 +13,7 @@ const HOT = 256;
 
 /** Calls a function with each item of one topic as soon as it can, and awaits what it returns before the next. */
 export class CallbackSubscriber extends Subscriber implements ExpressReader {
-  declare readonly inbox: Cursor;
+  declare inbox: Cursor;
   /** While a call's promise is pending, the log's offset before which every call has finished. */
   private finished: number | undefined = undefined;
   /** What its compiled loops are kept under. */
@@ -56,6 +57,17 @@ export class CallbackSubscriber extends Subscriber implements ExpressReader {
     this.inbox.moved();
     if (more) this.wake();
     else if (this.inbox.trail.filtered) this.offerExpress();
+  }
+
+  override move(cursor: Cursor, topic: Topic, start: Start): Cursor {
+    if (this.shares) {
+      cursor.feed.loops.sharers--;
+      topic.feed.loops.sharers++;
+    }
+    this.ownLoop = this.sharingLoop = undefined;
+    // An offset of the old log means nothing in the new.
+    if (this.calling) this.finished = -1;
+    return super.move(cursor, topic, start);
   }
 
   returned(result: unknown, change: Change, offset: number): void {

@@ -22,6 +22,17 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
   /** Whether anyone has ever awaited it, as opposed to polling. */
   private awaited = false;
 
+  /** In a group: its position when its owner last asked for more, and so had finished with what came before. */
+  private askedAt: string | undefined = undefined;
+
+  override get finishedPosition(): string {
+    return this.receivers.length > 0 ? this.position : (this.askedAt ?? this.position);
+  }
+
+  override forgetTaken(): void {
+    this.askedAt = undefined;
+  }
+
   get calling(): boolean {
     return false;
   }
@@ -44,6 +55,7 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
   run(): void {
     const { scheduler } = this.host;
     while (this.receivers.length > 0) {
+      this.asked();
       const item = this.read();
       if (item === undefined) return this.hasMore ? scheduler.schedule(this) : undefined;
       this.receivers.shift()?.receive(item);
@@ -54,6 +66,7 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
   poll(): Item | undefined {
     if (this.receivers.length > 0) return undefined;
     for (const cursor of this.inbox.cursors) if (cursor.trail.filtered) cursor.sync();
+    this.asked();
     let item = this.read();
     while (item === undefined && this.hasMore) item = this.read();
     if (item === undefined && this.error) throw this.error;
@@ -137,7 +150,14 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
   /** Gives nothing once the event loop is due, since a loop of resolved promises would starve it. */
   private readInTurn(): Item | undefined {
     this.awaited = true;
+    if (this.receivers.length === 0) this.asked();
     return this.pace.spend() || this.receivers.length > 0 ? undefined : this.read();
+  }
+
+  private asked(): void {
+    if (!this.member) return;
+    this.askedAt = this.inbox.position;
+    this.inbox.moved();
   }
 
   private wait(receiver: Receiver): void {

@@ -59,6 +59,8 @@ export interface Start {
 /** One subscription's place on a feed. It holds no changes of its own until it falls behind. */
 export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, Place {
   delivered = 0;
+  /** Where it waits to go on, while it is on a topic that is never written to. */
+  declare parkedAt?: Point;
   private signals = 0;
   nextOnFeed: Cursor | undefined = undefined;
   previousOnFeed: Cursor | undefined = undefined;
@@ -122,7 +124,7 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
   }
 
   get point(): Point {
-    return this.backlog?.point ?? this.closed?.point ?? this.mark.point;
+    return this.backlog?.point ?? this.closed?.point ?? this.parkedAt ?? this.mark.point;
   }
 
   get position(): string {
@@ -167,6 +169,18 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
   countDelivered(changes: number): void {
     this.delivered += changes;
     this.filteredBefore += changes;
+  }
+
+  /** Opens a cursor that reads another feed as this one does its own, and takes over its counts. This one is closed. */
+  reopenOn(feed: Feed, start: Start): Cursor {
+    const { trail, policy, flow, reader } = this;
+    if (trail.filtered) trail.countExpressed();
+    this.close(false);
+    this.feed.remove(this);
+    const next = feed.open({ policy, filter: trail.filtered ? trail.filter : undefined, start }, flow, reader);
+    const { delivered, signals, dropped, folded } = this;
+    next.filteredBefore -= this.filtered;
+    return Object.assign(next, { delivered, signals, dropped, folded });
   }
 
   filterOut(): void {

@@ -29,7 +29,7 @@ function predicateProgram({ feed: { changes } }: Topic): Program {
 
 /** Turns each form of `where` into a filter. */
 export class Filters {
-  private readonly compilers = new WeakMap<Topic, ConditionCompiler>();
+  private readonly compilers = new WeakMap<Schema, ConditionCompiler>();
   private readonly predicates = new WeakMap<Topic, Program>();
 
   /** A thread that has not loaded the parser takes no `where`, and gives no compiler. */
@@ -51,8 +51,8 @@ export class Filters {
       return { program, args: [where] };
     }
     if (!this.createCompiler) refuseOption(owner, 'where', 'cannot be used on this thread.');
-    const compiler = this.compilers.get(topic) ?? this.createCompiler(topic.schema);
-    this.compilers.set(topic, compiler);
+    const compiler = this.compilers.get(topic.schema) ?? this.createCompiler(topic.schema);
+    this.compilers.set(topic.schema, compiler);
     return compiler.compile(owner, where, params);
   }
 }

@@ -1,4 +1,4 @@
-import { Batch, isThenable, joinPositions, RingsideError } from '../../data/src/index.js';
+import { Batch, isThenable, joinPositions, RingsideError, toError } from '../../data/src/index.js';
 import type { SubscriptionMetrics } from './api.js';
 import { QUANTUM } from './callback-subscriber.js';
 import type { Cursor } from './cursor.js';
@@ -23,15 +23,18 @@ function supervises({ concurrency = 1, timeout, retry, onFailure }: Options): bo
 export class JobSubscriber extends Subscriber {
   private readonly options: Options;
   private readonly concurrency: number;
-  private readonly jobs: Jobs;
+  private jobs: Jobs;
+  /** Its position stays before a call that has not finished. */
+  private readonly supervises: boolean;
+  private suspended = false;
   /** Jobs that are in a call, and those that wait to be tried again. Both take up a place. */
   private running = 0;
   private backingOff = 0;
   private retried = 0;
   private ended = 0;
 
-  static isNeededFor(plan: Plan): boolean {
-    return plan.inputs.length > 1 || Pacer.isNeededFor(plan) || supervises(plan.options);
+  static isNeededFor({ plan, grouped }: SubscriberSetup): boolean {
+    return grouped || plan.inputs.length > 1 || Pacer.isNeededFor(plan) || supervises(plan.options);
   }
 
   constructor(
@@ -42,6 +45,7 @@ export class JobSubscriber extends Subscriber {
     const { options, inputs, batchSize } = setup.plan;
     const { concurrency = 1 } = options;
     this.options = options;
+    this.supervises = setup.grouped || supervises(options);
     this.concurrency = concurrency;
     const ahead = Math.min(
       concurrency * (batchSize > 0 ? 2 : LOOKAHEAD),
@@ -71,7 +75,8 @@ export class JobSubscriber extends Subscriber {
     if (!cursor.flowing) return true;
     if (this.host.scheduler.clock.manual && this.resting && !cursor.feed.router?.behind) return true;
     const { oldest } = this.jobs;
-    if (oldest) return oldest.before[this.inbox.cursors.indexOf(cursor)].passed >= offset;
+    const before = oldest?.before[this.inbox.cursors.indexOf(cursor)];
+    if (before) return before.changes === cursor.feed.changes && before.passed >= offset;
     return this.pacer?.credit === 0 || cursor.passed >= offset;
   }
 
@@ -81,6 +86,17 @@ export class JobSubscriber extends Subscriber {
     const lag = metrics.lag + (this.state === 'cancelled' ? 0 : ahead);
     const dropped = metrics.dropped + (this.error && !this.particulars.resumes ? ahead : 0);
     return { ...metrics, delivered: metrics.delivered - ahead, lag, dropped, retried: this.retried };
+  }
+
+  override suspend(): void {
+    this.suspended = true;
+  }
+
+  override forgetTaken(): void {
+    for (const job of this.jobs.all()) job.stopTimer?.();
+    this.jobs = new Jobs(this.jobs.window);
+    this.backingOff = 0;
+    this.suspended = false;
   }
 
   wake(): void {
@@ -95,11 +111,9 @@ export class JobSubscriber extends Subscriber {
 
   protected override get resumePosition(): string {
     const { inbox } = this;
-    const oldest = supervises(this.options) ? this.jobs.oldest : undefined;
+    const oldest = this.supervises ? this.jobs.oldest : undefined;
     if (!oldest) return inbox.position;
-    return joinPositions(
-      inbox.cursors.map(({ feed }, n) => feed.changes.positionAfter(oldest.before[n].point)),
-    );
+    return joinPositions(oldest.before.map(({ changes, point }) => changes.positionAfter(point)));
   }
 
   protected override get undelivered(): number {
@@ -124,7 +138,7 @@ export class JobSubscriber extends Subscriber {
     const { jobs } = this;
     if (this.state === 'cancelled') return this.sayLastWord();
     for (let left = QUANTUM; left > 0;) {
-      if (!this.inbox.cursors[0].flowing || this.running + this.backingOff >= this.concurrency) return false;
+      if (this.suspended || !this.inbox.cursors[0].flowing || this.running + this.backingOff >= this.concurrency) return false;
       const job = jobs.nextReady();
       if (job) this.call(job);
       else if (jobs.full) return false;
@@ -145,7 +159,7 @@ export class JobSubscriber extends Subscriber {
   private takeJob(): boolean {
     const { cursors } = this.inbox;
     const delivered = (): number => cursors.reduce((sum, cursor) => sum + cursor.delivered, 0);
-    const before = cursors.map(({ point, passed }) => ({ point, passed }));
+    const before = cursors.map(({ feed: { changes }, point, passed }) => ({ changes, point, passed }));
     const earlier = delivered();
     const item = this.take();
     if (item && this.state === 'cancelled')
@@ -205,6 +219,7 @@ export class JobSubscriber extends Subscriber {
     // The position stays before a job that was not given up on.
     const kept = failure && (onFailure === 'stop' || job.attempts < (retry?.attempts ?? 1));
     if (!kept && job.before.length > 0) this.jobs.finish(job);
+    if (failure && !kept) this.member?.gaveUp(job.item, toError(failure.thrown), job.attempts);
     if (failure) this.fail(failure.thrown, job.item);
     if (kept && !cancelled)
       this.abort('STOPPED', `It stopped after a failure, as \`onFailure: 'stop'\` asks`);

@@ -1,4 +1,4 @@
-import type { Point } from '../../data/src/index.js';
+import type { ChangeBuilder, Point } from '../../data/src/index.js';
 import type { Item } from './inbox.js';
 
 /** One item, from when it is taken until its callback has succeeded or failed for good. */
@@ -7,7 +7,7 @@ export interface Job {
   /** Its changes and snapshot rows. */
   readonly rows: number;
   /** Where each cursor stood before it. */
-  readonly before: readonly { readonly point: Point; readonly passed: number }[];
+  readonly before: readonly { readonly changes: ChangeBuilder; readonly point: Point; readonly passed: number }[];
   attempts: number;
   inCall: boolean;
   /** Of its last attempt, while it waits for the next. */
@@ -40,7 +40,7 @@ export class Jobs {
   private barred = false;
 
   /** It takes up to `window` jobs, so that those behind a busy key can pass it. */
-  constructor(private readonly window: number) {}
+  constructor(readonly window: number) {}
 
   get oldest(): Job | undefined {
     return this.orders.keys().next().value;

@@ -16,6 +16,9 @@ export interface LogBounds {
   readonly maxBytes: number;
 }
 
+/** A log's totals at some moment. */
+export type LogTotals = Pick<Log, 'sequence' | 'offset' | 'timestamp' | 'watermark' | 'loadedAt' | 'loadedTo'>;
+
 // A chunk is freed whole, so these bound how far a log overshoots what it must hold.
 export const CHUNK_ROWS = 8192;
 const CHUNK_BYTES = 2 ** 20;
@@ -28,7 +31,7 @@ export class Log implements Trail {
   readonly unshared = false;
   readonly filtered = false;
   /** Totals since the start. `offset` counts changes, loaded rows and watermarks. */
-  sequence: number;
+  sequence = 0;
   offset = 0;
   bytes = 0;
   timestamp = 0;
@@ -53,10 +56,12 @@ export class Log implements Trail {
   constructor(
     private readonly layout: Layout,
     private readonly bounds: LogBounds,
-    sequence = 0,
+    before: Partial<LogTotals> = {},
   ) {
-    this.sequence = sequence;
-    this.tail = new Segment('changes', NO_ROWS, 0, 0, sequence, 0, sequence, 0);
+    const { sequence = 0, offset = 0, timestamp = 0, watermark = -Infinity, loadedAt = -1, loadedTo = 0 } = before;
+    Object.assign(this, { sequence, offset, timestamp, watermark, loadedAt, loadedTo });
+    if (sequence > 0) this.forgottenAt = timestamp;
+    this.tail = new Segment('changes', NO_ROWS, 0, 0, sequence, offset, sequence, 0);
     this.segments = [this.tail];
   }
 

@@ -28,7 +28,7 @@ export class Pacer {
 
   constructor(
     { options: { backpressure, throttle = 0, batch }, batchSize }: Plan,
-    private readonly inbox: Inbox,
+    public inbox: Inbox,
     private readonly clock: Clock,
     private readonly wake: () => void,
   ) {

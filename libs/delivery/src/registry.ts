@@ -2,12 +2,15 @@ import { preview, RingsideError } from '../../data/src/index.js';
 import { CallbackSubscriber } from './callback-subscriber.js';
 import { ChannelSubscriber } from './channel-subscriber.js';
 import { addCounts, NO_COUNTS, type Counts } from './counts.js';
+import type { Cursor } from './cursor.js';
 import type { Item } from './inbox.js';
 import { JobSubscriber } from './job-subscriber.js';
+import { Mover } from './mover.js';
 import type { Plan } from './plan.js';
 import { Lane } from './remote/lane.js';
 import type { Frame } from './remote/outlet.js';
 import { remotePlan, RemoteSubscriber, type RemoteRequest } from './remote/remote-subscriber.js';
+import type { JoinGroup } from './replication.js';
 import type { Scheduler } from './scheduler.js';
 import type { Logger } from './settings.js';
 import { startOf } from './start.js';
@@ -38,6 +41,9 @@ const NO_PARTICULARS: Particulars = Object.freeze({});
 /** Makes the subscriptions of one thread, and knows them until they are cancelled. */
 export class Registry implements Host {
   closed = false;
+  readonly mover = new Mover();
+  /** There in a cluster. */
+  joinGroup: JoinGroup | undefined = undefined;
   private readonly subscribers = new Map<number, Subscriber>();
   /** What the forgotten ones had counted, by their `topic`. */
   private readonly past = new Map<string, Counts>();
@@ -62,7 +68,7 @@ export class Registry implements Host {
     opening: Opening = {},
     create = (setup: SubscriberSetup) => new ChannelSubscriber(setup),
   ): ChannelSubscriber {
-    return this.add(create(this.setUp(plan, opening)));
+    return this.add(this.setUp(plan, opening), create);
   }
 
   callback(plan: Plan, callback: (item: Item) => unknown, opening: Opening = {}): Subscriber {
@@ -71,20 +77,15 @@ export class Registry implements Host {
         'INVALID_HANDLER',
         `${plan.owner}: expected a function, not ${preview(callback)}.`,
       );
-    const setup = this.setUp(plan, opening);
     return this.add(
-      new (JobSubscriber.isNeededFor(plan) ? JobSubscriber : CallbackSubscriber)(setup, callback),
+      this.setUp(plan, opening),
+      (setup) => new (JobSubscriber.isNeededFor(setup) ? JobSubscriber : CallbackSubscriber)(setup, callback),
     );
   }
 
   remote<F extends Frame>(request: RemoteRequest<F>): RemoteSubscriber<F> {
-    return this.add(
-      new RemoteSubscriber(
-        this.setUp(remotePlan(request), {}),
-        request,
-        (this.lane ??= new Lane(this.scheduler)),
-      ),
-    );
+    const lane = (this.lane ??= new Lane(this.scheduler));
+    return this.add(this.setUp(remotePlan(request), {}), (setup) => new RemoteSubscriber(setup, request, lane));
   }
 
   get(id: number): Subscriber | undefined {
@@ -134,27 +135,44 @@ export class Registry implements Host {
     return inbox.cursors.some(({ feed }) => this.droppedFeeds.has(feed));
   }
 
-  private setUp(plan: Plan, { handler, onGone, resumes }: Opening): SubscriberSetup {
+  private setUp(planned: Plan, { handler, onGone, resumes }: Opening): SubscriberSetup {
+    // An Observable's plan may be older than its topic.
+    const plan = planned.inputs.some(({ topic }) => topic.successor)
+      ? { ...planned, inputs: planned.inputs.map((input) => ({ ...input, topic: input.topic.latest })) }
+      : planned;
     const { owner, inputs, options } = plan;
+    const grouped = options.group !== undefined && this.joinGroup !== undefined;
     if (this.closed) throw new RingsideError('CLOSED', `${owner}: the app has closed.`);
     const starts = inputs.map(({ topic, from, policy }) => {
       const { name, feed, settings } = topic;
       if (feed.router?.routing)
         throw new RingsideError('INVALID_FILTER', `${owner}: a predicate cannot subscribe to its own topic.`);
       if (feed.size < settings.maxSubscribers)
-        return startOf(owner, topic, from, policy.interest, handler?.heldFrom(topic));
+        return startOf(owner, topic, grouped || Mover.mustWait(topic, from) ? 'now' : from, policy.interest, handler?.heldFrom(topic));
       const message = `${owner}: topic "${name}" has ${settings.maxSubscribers} subscribers. Cancel some, or raise maxSubscribers.`;
       throw new RingsideError('TOO_MANY_SUBSCRIBERS', message, { topic: name });
     });
-    if (options.group !== undefined) this.warnOfGroup(owner, options.group);
+    if (options.group !== undefined && !grouped) this.warnOfGroup(owner, options.group);
     const { name = handler?.name, signal, unsafeZeroCopy: zeroCopy, onError, onComplete } = options;
     const given = { name, signal, zeroCopy, onError, onComplete, onGone, resumes };
     const particulars = Object.values(given).some((value) => value !== undefined) ? given : NO_PARTICULARS;
-    return { id: ++this.lastId, host: this, plan, starts, particulars, held: handler !== undefined };
+    return { id: ++this.lastId, host: this, plan, starts, particulars, held: handler !== undefined, grouped };
   }
 
-  private add<S extends Subscriber>(subscriber: S): S {
+  private add<S extends Subscriber>(setup: SubscriberSetup, create: (setup: SubscriberSetup) => S): S {
+    const { plan, starts, held, grouped } = setup;
+    const subscriber = create(setup);
     this.subscribers.set(subscriber.id, subscriber);
+    try {
+      if (grouped) subscriber.member = this.joinGroup?.(subscriber, plan, starts.map(({ offset }) => offset), held);
+    } catch (error) {
+      subscriber.cancel();
+      throw error;
+    }
+    for (const { topic, from } of grouped ? [] : plan.inputs) {
+      const cursor = subscriber.inbox.cursors.find(({ feed }) => feed === topic.feed) as Cursor;
+      if (Mover.mustWait(topic, from)) this.mover.await(subscriber, cursor, topic, { owner: plan.owner, from });
+    }
     if (this.hurried) subscriber.hurry();
     subscriber.open();
     return subscriber;

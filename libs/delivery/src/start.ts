@@ -34,6 +34,12 @@ export function parseFrom(owner: string, from: Options['from'] = 'now', topics: 
   return topics.map(({ name }) => positions.find(({ topic }) => topic === name) as ParsedPosition);
 }
 
+/** Whether it is a position in the topic's epoch that the log has not come to. */
+export function isAhead({ log, feed }: Topic, from: From): boolean {
+  if (typeof from === 'string' || 'time' in from || from.epoch !== feed.changes.epoch) return false;
+  return (from.sequence ?? 0) > log.sequence || (from.loadedTo ?? 0) > log.loadedTo;
+}
+
 /** `heldFrom` is the offset from which the log has been kept for handlers that had not been bound. */
 export function startOf(
   owner: string,
@@ -44,11 +50,12 @@ export function startOf(
 ): Start {
   const { log, feed, name } = topic;
   if (from === 'now') return { offset: heldFrom ?? log.offset };
+  // A replica's topic had a past before it was held.
   if (from === 'snapshot')
-    return heldFrom === undefined
+    return heldFrom === undefined || topic.replication
       ? { offset: log.offset, snapshot: 'current' }
       : { offset: heldFrom, snapshot: 'empty' };
-  const earliest = heldFrom === undefined ? log.earliest : log.sequenceAt(heldFrom);
+  const earliest = Math.min(log.earliest, heldFrom === undefined ? Infinity : log.sequenceAt(heldFrom));
   if (from === 'earliest') return { offset: log.offsetAfter(earliest) };
 
   const lost = (reason: string): Start => {
@@ -71,7 +78,9 @@ export function startOf(
   if (epoch !== feed.changes.epoch)
     return lost(`the position is from before "${name}" last started, and that history is gone.`);
   if (sequence === undefined) return lost(`the position is in the middle of a snapshot of "${name}".`);
-  if (sequence > log.sequence || (loadedTo ?? 0) > log.loadedTo)
+  if (isAhead(topic, from) && topic.replication)
+    return lost(`the position is beyond all that this replica has of "${name}".`);
+  if (isAhead(topic, from))
     invalid(owner, `the position is in the future: "${name}" has had only ${log.sequence} changes.`);
   if (sequence < earliest)
     return lost(

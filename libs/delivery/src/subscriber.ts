@@ -1,10 +1,12 @@
 import { performance } from 'node:perf_hooks';
 import {
+  pointOf,
   preview,
   RingsideError,
   rowsIn,
   toError,
   type AnyBatch,
+  type ParsedPosition,
   type Run,
   type Signal,
 } from '../../data/src/index.js';
@@ -14,9 +16,11 @@ import type { Inbox, Item } from './inbox.js';
 import { Merge } from './merge.js';
 import { Pacer } from './pacer.js';
 import type { Plan } from './plan.js';
+import type { GroupMember } from './replication.js';
 import { Reporter } from './reporter.js';
 import { Pace, type Scheduler, type Task } from './scheduler.js';
 import type { Logger } from './settings.js';
+import type { Topic } from './topic.js';
 
 /** What a subscriber needs of its registry. */
 export interface Host {
@@ -49,6 +53,8 @@ export interface SubscriberSetup {
   readonly particulars: Particulars;
   /** It gets nothing until `release`. */
   readonly held: boolean;
+  /** A cluster stores how far it has come. */
+  readonly grouped: boolean;
 }
 
 /** What only a subscriber that has had trouble needs. */
@@ -64,7 +70,9 @@ export abstract class Subscriber implements Subscription, Reader, Task {
   queued = false;
   state: SubscriptionState = 'active';
   readonly id: number;
-  readonly inbox: Inbox;
+  inbox: Inbox;
+  /** There if a cluster runs its group. */
+  declare member?: GroupMember;
   protected readonly host: Host;
   protected readonly particulars: Particulars;
   protected readonly batchSize: number;
@@ -117,6 +125,11 @@ export abstract class Subscriber implements Subscription, Reader, Task {
   get position(): string {
     for (const cursor of this.inbox.cursors) cursor.sync();
     return this.inbox.position;
+  }
+
+  /** The position before which its owner has finished with everything. */
+  get finishedPosition(): string {
+    return this.position;
   }
 
   get progress(): number {
@@ -173,6 +186,51 @@ export abstract class Subscriber implements Subscription, Reader, Task {
       refuse(`takes a whole number from 1, or Infinity, not ${preview(events)}.`);
     pacer.credit += events;
     this.wake();
+  }
+
+  /** Whether one of its cursors has given all that its feed has, now that nothing more will come. */
+  canLeave(cursor: Cursor): boolean {
+    return cursor.caughtUp;
+  }
+
+  /** One of its topics has been replaced. `move` takes it there. */
+  follow(move: () => void): void {
+    move();
+  }
+
+  /** Puts a cursor on this topic in the place of one of its own. What waited for the old one is dropped, untold. */
+  move(cursor: Cursor, { feed }: Topic, start: Start): Cursor {
+    const next = cursor.reopenOn(feed, start);
+    const cursors = this.inbox.cursors.map((each) => (each === cursor ? next : each));
+    this.inbox = cursors.length === 1 ? next : new Merge(cursors);
+    if (this.pacer) this.pacer.inbox = this.inbox;
+    this.wake();
+    return next;
+  }
+
+  /** Has one of its cursors stand at this place and get nothing, until it is moved. */
+  park(cursor: Cursor, topic: Topic, place: ParsedPosition): Cursor {
+    const parked = this.move(cursor, topic.blank(place.epoch), { offset: 0 });
+    parked.parkedAt = pointOf(place);
+    return parked;
+  }
+
+  /** Starts no call for what it has already taken, until `forgetTaken`. */
+  suspend(): void {}
+
+  /** Drops what it has taken and not finished, which its group will be given again. No call may be running. */
+  forgetTaken(): void {}
+
+  /** Tells its `onError`, or else the log. */
+  report(error: Error): void {
+    this.host.scheduler.defer(() => this.reporter.report(error));
+  }
+
+  /** Ends it with an error. */
+  failWith(error: Error): void {
+    this.trouble().error = error;
+    this.report(error);
+    this.close(false);
   }
 
   /** The app is closing, so nothing is to wait for `throttle` or `maxDelay`. */
@@ -289,6 +347,7 @@ export abstract class Subscriber implements Subscription, Reader, Task {
     const error = new RingsideError(code, message, { topic, missed, position });
     this.trouble().error = error;
     this.state = 'cancelled';
+    this.member?.wants(false);
     for (const cursor of inbox.cursors) {
       const { lag, undelivered } = cursor;
       cursor.close(false);
@@ -311,6 +370,7 @@ export abstract class Subscriber implements Subscription, Reader, Task {
   protected close(keep: boolean): void {
     const ended = this.state === 'cancelled';
     this.state = 'cancelled';
+    if (!ended) this.member?.wants(false);
     for (const cursor of this.inbox.cursors) cursor.close(keep && (ended || cursor.flowing));
     if (!ended) this.leave();
   }
@@ -338,6 +398,7 @@ export abstract class Subscriber implements Subscription, Reader, Task {
   }
 
   private setFlow(flow: 'flowing' | 'paused'): void {
+    this.member?.wants(flow === 'flowing');
     for (const cursor of this.inbox.cursors) cursor.setFlow(flow);
     this.wake();
   }

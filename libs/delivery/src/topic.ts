@@ -3,23 +3,29 @@ import {
   ChangeBuilder,
   Stager,
   type ArrowEncoder,
+  type Chunk,
   type Rows,
+  type Run,
   type Schema,
   type Tag,
 } from '../../data/src/index.js';
 import type { Filter } from '../../sql/src/index.js';
 import type { SortKey } from '../../sql/src/runtime.js';
 import { Feed } from './feed.js';
-import { Log } from './log.js';
+import { Log, type LogTotals } from './log.js';
+import type { Replication } from './replication.js';
 import type { Scheduler } from './scheduler.js';
 import type { Segment } from './segment.js';
 import type { DeliverySettings, Logger } from './settings.js';
 import { snapshotOf, sortRuns, type RowOrder, type Snapshot } from './snapshot.js';
 import { Table } from './table.js';
 
-export interface History {
+/** What came before a topic's log. */
+export interface History extends Partial<LogTotals> {
   readonly epoch: string;
   readonly sequence: number;
+  /** When the epoch began, if not just now. */
+  readonly startedAt?: number;
 }
 
 /** A view's ORDER BY. */
@@ -56,6 +62,11 @@ export class Topic {
   order: TopicOrder | undefined = undefined;
   /** The topic whose table serves its snapshots. One that mirrors another keeps no table of its own. */
   original: Topic = this;
+  /** Picks its own lanes from a chunk of its `original`'s rows, if that has other columns. */
+  project: ((chunk: Chunk) => Chunk) | undefined = undefined;
+  replication: Replication | undefined = undefined;
+  /** The one that has taken its place. */
+  successor: Topic | undefined = undefined;
   /** Live writes wait, because its bootstrap has not ended. */
   held = false;
   /** Made on first write, so that a quiet topic costs little. */
@@ -68,28 +79,38 @@ export class Topic {
     readonly settings: DeliverySettings,
     history: History,
     private readonly scheduler: Scheduler,
-    logger: Logger,
+    private readonly logger: Logger,
     /** Needed only if a subscriber takes batches. */
     encodeArrow: ArrowEncoder | undefined,
   ) {
     this.name = schema.name;
-    this.startedAt = scheduler.clock.now();
+    this.startedAt = history.startedAt ?? scheduler.clock.now();
     this.stager = new Stager(schema);
-    this.log = new Log(schema.changes, settings, history.sequence);
+    this.log = new Log(schema.changes, settings, history);
     const batches = new BatchSource(new ChangeBuilder(schema, history.epoch), encodeArrow);
     this.feed = new Feed(this.log, batches, settings, scheduler, logger, this.snapshot.bind(this));
   }
 
+  get latest(): Topic {
+    return this.successor?.latest ?? this;
+  }
+
   get tableRows(): number {
-    return this.table?.size ?? 0;
+    return this.countedTable?.size ?? 0;
   }
 
   get tableBytes(): number {
-    return this.table?.bytes ?? 0;
+    return this.countedTable?.bytes ?? 0;
   }
 
   get stateIsFull(): boolean {
-    return this.table !== undefined && this.table.bytes >= this.settings.maxStateBytes;
+    const { table } = this.original;
+    return table !== undefined && table.bytes >= this.settings.maxStateBytes;
+  }
+
+  /** One like it that is never written to, for a cursor that must wait. */
+  blank(epoch: string): Topic {
+    return new Topic(this.schema, this.settings, { epoch, sequence: 0 }, this.scheduler, this.logger, undefined);
   }
 
   /** Checks one row and commits it. An append-only topic's row is encoded straight into the log. */
@@ -135,7 +156,7 @@ export class Topic {
 
   /** The table's rows as they are now, for one who starts from them. Later writes do not change them. */
   currentRows(): Rows[] {
-    const runs = this.table?.snapshot(0, 0) ?? [];
+    const runs = this.projected(this.original.table?.snapshot(0, 0));
     const rowBytes = this.tableBytes / this.tableRows;
     return runs.map(({ chunk, start, end }) => {
       return { chunk, start, end, bytes: Math.ceil((end - start) * rowBytes), borrowed: false };
@@ -189,6 +210,16 @@ export class Topic {
     return (this.table ??= new Table(this.feed.rowOperations));
   }
 
+  /** A sink's rows count towards its view. */
+  private get countedTable(): Table | undefined {
+    return this.schema.spec.kind === 'sink' ? undefined : this.original.table;
+  }
+
+  private projected(runs: Run[] = []): Run[] {
+    const { project } = this;
+    return project ? runs.map((run) => ({ ...run, chunk: project(run.chunk) })) : runs;
+  }
+
   private tell(changes: readonly Rows[], silent: boolean, tag?: Tag): void {
     if (changes.length === 0) return;
     for (const follower of this.feed.followers) follower.changed(changes, this.log.timestamp, silent, tag);
@@ -202,12 +233,12 @@ export class Topic {
     const byKey = !order && schema.key.length === 1 && PLAIN_KEYS.includes(key.type.name);
     const equality = byKey && filter?.program.equalities.find(({ column }) => column === key);
     if (table && filter && equality)
-      return snapshotOf(table.lookUp(equality.keysOf(filter.args), log.sequence, log.timestamp));
+      return snapshotOf(this.projected(table.lookUp(equality.keysOf(filter.args), log.sequence, log.timestamp)));
     this.feed.keepLoan();
     const last = this.shared.at(order ? 1 : 0);
     let snapshot = last?.offset === log.offset ? last.snapshot.deref() : undefined;
     if (!snapshot) {
-      const runs = schema.keyed ? (table?.snapshot(log.sequence, log.timestamp) ?? []) : log.held();
+      const runs = schema.keyed ? this.projected(table?.snapshot(log.sequence, log.timestamp)) : log.held();
       snapshot = snapshotOf(order ? sortRuns(runs, schema.rows, order) : runs);
     }
     this.shared[order ? 1 : 0] = { offset: log.offset, snapshot: new WeakRef(snapshot) };

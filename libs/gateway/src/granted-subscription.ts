@@ -1,6 +1,6 @@
 import { WIRE_VERSION, type Subscribed } from '../../client/src/protocol.js';
-import type { Encoding, Ending, Frame, Outlet, RemoteSubscriber } from '../../core/src/index.js';
-import { RingsideError, toError, type Point } from '../../data/src/index.js';
+import { isAhead, type Encoding, type Ending, type Frame, type Outlet, type RemoteSubscriber, type Topic } from '../../core/src/index.js';
+import { parsePositions, RingsideError, toError, type Point } from '../../data/src/index.js';
 import { checkGrant } from './grant.js';
 import type { Hub, Revocable, Seating } from './hub.js';
 import { Refusal, unavailable, unknownTopic } from './refusal.js';
@@ -12,6 +12,10 @@ import type { Wish } from './wish.js';
 const MAX_TIMER = 2 ** 31 - 1;
 /** Read as milliseconds, any time in seconds is before this. */
 const YEAR_1973 = 1e11;
+
+function isBeyond(topic: Topic, point: Point): boolean {
+  return parsePositions(topic.feed.changes.positionAfter(point))?.some((place) => isAhead(topic, place)) === true;
+}
 
 export function revoked(): Refusal {
   return new Refusal('REVOKED', 'The subscription was revoked.');
@@ -55,7 +59,7 @@ export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>,
   }
 
   /** Starts it with the app's answer, unless it has ended meanwhile. Throws what stands in the way. */
-  start(answer: unknown, wish: Wish): void {
+  start(answer: unknown, wish: Wish, mayWait = true): void {
     if (this.ended) return;
     const { hub, owner } = this;
     const { engine } = hub;
@@ -66,11 +70,19 @@ export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>,
     const { seal, audience } = (this.seating = hub.seat(scope, wish.format, (own) =>
       this.encoding(scope, own, wish.format),
     ));
+    const point = seal.pointOf(wish.position);
+    if (mayWait && point !== undefined && topic.replication && isBeyond(topic, point)) {
+      hub.leave(this.seating);
+      this.seating = undefined;
+      // The client has come from a replica that was a little further on.
+      const start = (): void => this.start(answer, wish, false);
+      return void topic.replication.caughtUp().then(start).catch((thrown) => this.stop(this.refusalFor(thrown)));
+    }
     const { resumed } = (this.subscriber = engine.subscriptions.remote({
       name: `a client of ${owner}`,
       topic,
       filters: scope.filters,
-      point: seal.pointOf(wish.position),
+      point,
       history: wish.history,
       audience,
       outlet: this,
@@ -112,7 +124,7 @@ export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>,
 
   end(reason: Ending): void {
     if (reason === 'cancelled') this.revoke();
-    else this.stop(reason === 'dropped' ? unknownTopic() : unavailable(), true);
+    else this.stop(reason === 'dropped' ? unknownTopic() : unavailable(), reason !== 'replaced');
   }
 
   stop(refusal?: Refusal, completion = false): void {

@@ -39,7 +39,7 @@ export class Hub {
     const key = `${scope.digest} ${format} ${ranked}`;
     let seating = this.seatings.get(key) as Seating<F> | undefined;
     if (!seating) {
-      const seal = new Seal(this.secret, scope);
+      const seal = new Seal(scope.topic.replication?.secret ?? this.secret, scope);
       seating = { key, seal, audience: new Audience(encode(seal), ranked, this.budget) };
       this.seatings.set(key, seating);
     }

@@ -25,7 +25,7 @@ export class Seal {
   private cipher?: Cipher;
   private readonly blocks = randomFillSync(Buffer.alloc(2 * BLOCK));
 
-  constructor(secret: Buffer, { digest, topic: { schema }, columns }: Scope) {
+  constructor(secret: Buffer | string, { digest, topic: { schema }, columns }: Scope) {
     const derived = createHmac('sha256', secret).update(digest).digest();
     this.key = derived.subarray(0, BLOCK);
     if (!schema.keyed) return;

@@ -92,10 +92,7 @@ export class RingsideCoreModule implements OnModuleInit, BeforeApplicationShutdo
 
   /** Some versions of Nest run the start hooks twice when a microservice is initialised on its own. */
   onModuleInit(): Promise<void> {
-    return (this.prepared ??= this.engine.prepare().then(() => {
-      this.binder.bind(this.modules.values());
-      this.engine.handlersBound();
-    }));
+    return (this.prepared ??= this.prepare());
   }
 
   beforeApplicationShutdown(): Promise<void> {
@@ -106,5 +103,18 @@ export class RingsideCoreModule implements OnModuleInit, BeforeApplicationShutdo
     await this.engine.close();
     this.binder.close();
     this.connection.close();
+  }
+
+  private async prepare(): Promise<void> {
+    const { engine } = this;
+    try {
+      await engine.prepare();
+      this.binder.bind(this.modules.values());
+      engine.handlersBound();
+      if (engine.cluster) await engine.cluster.groupsKnown();
+    } catch (error) {
+      await engine.abandon();
+      throw error;
+    }
   }
 }

@@ -13,6 +13,8 @@ export interface ViewSpec {
   maxStateBytes: number;
   /** A word of shared memory. Another thread sets it to stop the view in the middle of a step. */
   cancelled?: Int32Array;
+  /** For each input that has gained columns since the plan was made, where the lanes that the plan knows lie now. */
+  lanes?: readonly (readonly number[] | undefined)[];
 }
 
 interface Saved {
@@ -36,6 +38,7 @@ export class View {
   readonly inputs: readonly string[];
   readonly time: ViewTime;
   private readonly plan: ViewPlan;
+  private readonly lanes: ViewSpec['lanes'];
   private readonly tally: Tally;
   private readonly result: Result;
   /** Gone once the view has stopped. */
@@ -52,6 +55,7 @@ export class View {
     this.inputs = plan.inputs;
     this.time = new ViewTime([...new Set(plan.nodes.flatMap(progressOf).map(({ source }) => source))]);
     this.plan = plan;
+    this.lanes = spec.lanes;
     this.tally = { lateRows: 0, failedRows: 0, lastFailure: undefined, ...tally };
     this.result = new Result(plan.shape);
     this.started = started;
@@ -122,8 +126,9 @@ export class View {
 
   /** For a `Dataflow`: weighted rows of `inputs[input]`. */
   push(input: number, chunk: Chunk, start: number, end: number): void {
+    const picked = this.lanes?.[input]?.map((lane) => chunk[lane]) as Chunk | undefined;
     try {
-      this.pipeline?.push(input, chunk, start, end);
+      this.pipeline?.push(input, picked ?? chunk, start, end);
     } catch (error) {
       this.stop(toError(error));
     }

@@ -9,6 +9,7 @@ import {
   type SourceRef,
 } from '../../../data/src/index.js';
 import type { Catalog } from '../catalog.js';
+import type { Membership } from '../cluster.js';
 import type { Lifecycle } from '../component.js';
 import { Entry } from '../entry.js';
 import { parseFeature } from '../module-options.js';
@@ -17,7 +18,7 @@ import { DERIVED_RULES, TOPIC_RULES } from '../settings.js';
 import { markOf, whenPassed } from '../settling.js';
 import { SourceEntry, specOf } from '../source-entry.js';
 import type { Builder } from '../statements/builder.js';
-import type { Deployer } from '../views/deployer.js';
+import type { Views } from '../views/views.js';
 import { ViewEntry } from '../views/view-entry.js';
 import { Script } from '../../../sql/src/index.js';
 import type { Feeders } from '../connectors/feeders.js';
@@ -31,7 +32,8 @@ export interface ControlServices {
   readonly app: Lifecycle;
   readonly catalog: Catalog;
   readonly builder: Builder;
-  readonly deployer: Deployer;
+  readonly deployer: Views;
+  readonly cluster: Membership | undefined;
   readonly assembler: Assembler;
   readonly feeders: Feeders;
   readonly events: ComponentEvents;
@@ -107,6 +109,7 @@ export class Control {
         builder.build({ actions: names.map((name) => ({ kind: 'drop', name })) });
         throw error;
       }
+      if (this.services.cluster) await builder.deploy(made);
       // In one turn, or a connector that they share could end in between and be started again.
       await Promise.all(made.map((source) => (start ? this.startOne(source) : this.stopOne(source))));
     });
@@ -115,8 +118,9 @@ export class Control {
   addView(definition: unknown, options: unknown): Promise<void> {
     const owner = 'ViewManager.add()';
     return this.inTurn(owner, async () => {
-      const { builder, deployer } = this.services;
+      const { builder } = this.services;
       const { start = true, ...settings } = parseOptions(owner, options, { ...DERIVED_RULES, start: flag });
+      if (!start) this.assertViewsCanStop(owner);
       const [view] = parseFeature(owner, { views: [definition] }).views;
       this.assertNew(owner, [view.name]);
       const draft = builder.draft();
@@ -128,7 +132,7 @@ export class Control {
       );
       const [entry] = builder.build(draft).made as ViewEntry[];
       if (!start) entry.pause();
-      await deployer.deploy();
+      await builder.deploy([entry]);
       assertAlive(owner, entry);
     });
   }
@@ -171,6 +175,7 @@ export class Control {
       const dependents = this.dependentsOf(component);
       // A view cannot run without one that it reads. Anything else only hears nothing for a while.
       const view = dependents.find((each) => each instanceof ViewEntry && !each.lifecycle.ended);
+      if (kind === 'view' || (view && cascade)) this.assertViewsCanStop(owner);
       if (kind === 'view' && view && !cascade) throw inUse(owner, component, view, 'Stop');
       await this.stopAll(component, cascade ? dependents : []);
     });
@@ -286,6 +291,12 @@ export class Control {
       await deployer.deploy();
     } else if (component instanceof SourceEntry || component instanceof ReactionEntry)
       await component.stop(grace);
+  }
+
+  private assertViewsCanStop(owner: string): void {
+    if (!this.services.cluster) return;
+    const message = `${owner}: a view of a cluster runs for all its replicas, so one of them cannot stop it. Remove it instead.`;
+    throw new RingsideError('TOPIC_IN_USE', message);
   }
 
   private assertNew(owner: string, names: readonly string[]): void {

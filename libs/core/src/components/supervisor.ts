@@ -14,7 +14,16 @@ export interface Run {
   stop(grace: number): Promise<void>;
 }
 
+/** In a cluster, the right to run something here. Its giver calls the supervisor's `granted` and `revoke`. */
+export interface Permit {
+  readonly held: boolean;
+  /** What the component's state is while another replica runs it. */
+  readonly standbyState: ComponentState;
+  want(wanted: boolean): void;
+}
+
 export interface SupervisorServices {
+  readonly permit?: Permit;
   readonly logger: Logger;
   readonly clock: Clock;
 }
@@ -25,6 +34,8 @@ export class Supervisor<R extends Run> {
   current: R | undefined = undefined;
   restarts = 0;
   onChange: () => void = () => undefined;
+  /** It would run, if it had its permit. */
+  standby = false;
   /** It has been stopped, or was added so. */
   private idle = false;
   private begun = false;
@@ -43,12 +54,13 @@ export class Supervisor<R extends Run> {
   ) {}
 
   get state(): ComponentState {
+    if (this.standby) return (this.services.permit as Permit).standbyState;
     const state = this.current?.lifecycle.state ?? 'starting';
     return this.idle && state !== 'stopping' ? 'stopped' : state;
   }
 
   get error(): Error | undefined {
-    return this.idle ? undefined : this.current?.lifecycle.error;
+    return this.idle || this.standby ? undefined : this.current?.lifecycle.error;
   }
 
   /** Whether a run has been started, and has yet to get going. */
@@ -83,6 +95,25 @@ export class Supervisor<R extends Run> {
     this.onChange();
   }
 
+  granted(): void {
+    if (this.standby && this.failures < Infinity) this.run();
+  }
+
+  /** Its permit is gone, or about to go. It runs again when it is next granted. */
+  async revoke(grace: number): Promise<void> {
+    if (!this.begun || this.idle) return;
+    this.cancelRestart?.();
+    this.cancelRestart = undefined;
+    this.standby = this.failures < Infinity;
+    await this.current?.stop(grace);
+    this.onChange();
+  }
+
+  /** Another replica has done its work. */
+  dismiss(): void {
+    if (!this.begun || this.standby || this.current?.lifecycle.ended) void this.stop(0);
+  }
+
   /** The run under way or, before the first, the one that will be. */
   prepared(): R {
     return this.current ?? this.next();
@@ -99,6 +130,9 @@ export class Supervisor<R extends Run> {
   async stop(grace: number, keepError = false): Promise<void> {
     this.retire();
     await this.current?.stop(grace);
+    this.services.permit?.want(false);
+    this.begun &&= !this.standby;
+    this.standby = false;
     this.idle ||= !keepError || this.state !== 'error';
     this.onChange();
   }
@@ -107,6 +141,11 @@ export class Supervisor<R extends Run> {
     this.cancelRestart?.();
     this.cancelRestart = undefined;
     this.runningSince = Infinity;
+    const { permit } = this.services;
+    permit?.want(true);
+    this.standby = permit?.held === false;
+    this.begun ||= this.standby;
+    if (this.standby) return this.onChange();
     const run = this.current && !this.current.lifecycle.ended ? this.current : this.next();
     this.begun = true;
     this.onChange();
@@ -138,6 +177,8 @@ export class Supervisor<R extends Run> {
         this.run();
       });
     }
+    // Another replica may have better luck.
+    if (!this.cancelRestart && !this.standby) services.permit?.want(false);
     services.logger.error(`${this.owner} failed${this.consequence}: ${error.message}${next}`, error.stack);
   }
 }

@@ -27,8 +27,6 @@ export class BootstrapRunner extends Runner {
     services: RunnerServices,
   ) {
     super(name, sources, services);
-    for (const source of sources)
-      this.gates.set(source, new Gate(new LocalDestination(source.topic, true), services.sequencer));
   }
 
   protected override get owner(): string {
@@ -36,8 +34,11 @@ export class BootstrapRunner extends Runner {
   }
 
   protected async run(): Promise<void> {
-    const { sources } = this;
+    const { sources, route, services } = this;
     const { signal } = this.controller;
+    if (sources.every(({ isLoaded }) => isLoaded)) return;
+    for (const [n, source] of sources.entries())
+      this.gates.set(source, route?.gates[n] ?? new Gate(new LocalDestination(source.topic, true), services.sequencer));
     const spoilt = sources.find(({ isPartlyLoaded }) => isPartlyLoaded);
     if (spoilt) throw partlyLoaded(spoilt);
     let hasReturned = false;
@@ -62,6 +63,7 @@ export class BootstrapRunner extends Runner {
       await this.loadKept();
       await Promise.all(Array.from(this.gates.values(), (gate) => gate.flushed()));
       signal.throwIfAborted();
+      if (route) await route.commit({ parts: [], note: { ready: true } });
       this.isOver = true;
       for (const source of sources) source.endBootstrap();
     } catch (thrown) {
@@ -100,6 +102,7 @@ export class BootstrapRunner extends Runner {
 
   private async load(source: SourceEntry, input: unknown): Promise<void> {
     const rows = source.topic.stager.rows(input);
+    if (source.isLoaded) return;
     source.bootstrap?.add(rows.end);
     if (source.topic.schema.keyed) return this.commit(source, rows);
     this.kept.push([source, rows]);

@@ -1,6 +1,7 @@
 import { parseOptions, RingsideError, topicName, type SourceRef } from '../../../data/src/index.js';
 import { DEFAULT_RESTART, overriding, restart, type RestartPolicy } from '../components/restart.js';
 import { Supervisor } from '../components/supervisor.js';
+import type { Membership } from '../cluster.js';
 import type { Entry } from '../entry.js';
 import { StandIn, type Harness } from '../harness.js';
 import type { SourceEntry } from '../source-entry.js';
@@ -17,17 +18,26 @@ export interface Feeder {
   readonly name: string;
   readonly sources: readonly SourceEntry[];
   readonly exclusive: boolean;
+  readonly everyReplica: boolean;
+  /** It is `starting` until its sources have their existing rows. */
+  readonly bootstraps: boolean;
   /** What its sources' bootstrap providers wait for. */
   readonly anchored?: Promise<void>;
   readonly supervisor: Supervisor<Runner>;
 }
 
+function liveConnectorsOf({ feeders }: SourceEntry): Feeder[] {
+  return feeders.filter(
+    ({ role, supervisor: { state } }) => role === 'connector' && state !== 'stopped' && state !== 'error',
+  );
+}
+
 /** An app's connectors and bootstrap providers. */
 export class Feeders {
-  private all: Feeder[] = [];
+  all: readonly Feeder[] = [];
 
   constructor(
-    private readonly services: WorkerServices,
+    private readonly services: WorkerServices & { readonly cluster: Membership | undefined },
     private readonly harness: Harness | undefined,
   ) {}
 
@@ -80,7 +90,8 @@ export class Feeders {
       return runner;
     };
     const policy = policyOf(label, inherited, connector.restart);
-    this.add({ role: 'connector', name, sources, exclusive, anchored }, label, policy, create);
+    const [everyReplica, bootstraps] = [connector.everyReplica === true, connector.bootstraps === true];
+    this.add({ role: 'connector', name, sources, exclusive, everyReplica, bootstraps, anchored }, label, policy, create);
     if (exclusive && !harness) for (const source of sources) source.reserveFor(name);
   }
 
@@ -97,7 +108,8 @@ export class Feeders {
     const policy = policyOf(label, inherited, provider.restart);
     if (this.harness) return;
     const create = (): Runner => new BootstrapRunner(name, sources, provider, this.services);
-    const feeder = this.add({ role: 'bootstrap', name, sources, exclusive: false }, label, policy, create);
+    const parts = { name, sources, exclusive: false, everyReplica: false, bootstraps: true };
+    const feeder = this.add({ role: 'bootstrap', ...parts }, label, policy, create);
     for (const source of sources) source.awaitBootstrap(() => feeder.supervisor.begin());
   }
 
@@ -122,17 +134,27 @@ export class Feeders {
   }
 
   send(source: SourceEntry, message: unknown): void {
-    const live = source.feeders.filter(
-      ({ role, supervisor }) =>
-        role === 'connector' && supervisor.state !== 'stopped' && supervisor.state !== 'error',
-    );
+    const live = liveConnectorsOf(source);
     if (live.length === 0) {
       const { name } = source;
       throw new RingsideError('NOT_CONNECTED', `send(): source "${name}" has no running connector.`, {
         source: name,
       });
     }
-    for (const { supervisor } of live) supervisor.prepared().send(message);
+    if (live.some(({ supervisor }) => supervisor.standby)) this.services.cluster?.forward(source, message);
+    for (const { supervisor } of live) if (!supervisor.standby) supervisor.prepared().send(message);
+  }
+
+  /** Takes what another replica has sent, for the connectors that only this one runs. */
+  receive(source: SourceEntry, message: unknown): void {
+    for (const { supervisor, everyReplica } of liveConnectorsOf(source))
+      if (!supervisor.standby && !everyReplica) supervisor.prepared().send(message);
+  }
+
+  /** Starts anew the connectors whose threads read a topic that has been replaced. */
+  restartReadersOf(topic: Entry, grace: number): void {
+    for (const { supervisor } of this.all)
+      if (supervisor.current?.inputs.includes(topic)) void supervisor.revoke(grace).then(() => supervisor.granted());
   }
 
   private resolve(
@@ -159,13 +181,15 @@ export class Feeders {
     policy: RestartPolicy,
     create: (last: Runner | undefined) => Runner,
   ): Feeder {
-    const { logger, scheduler } = this.services;
+    const { logger, scheduler, cluster } = this.services;
+    const permit = cluster?.permitFor(() => feeder);
     const consequence = `, so source ${parts.sources.map(({ name }) => `"${name}"`).join(', ')} is in error`;
-    const supervisor = new Supervisor(label, consequence, policy, create, { logger, clock: scheduler.clock });
-    const feeder = { ...parts, supervisor };
+    const permitted = (last: Runner | undefined): Runner => Object.assign(create(last), { permit });
+    const supervisor = new Supervisor(label, consequence, policy, permitted, { logger, clock: scheduler.clock, permit });
+    const feeder: Feeder = { ...parts, supervisor };
     supervisor.onChange = () => parts.sources.forEach((source) => source.changed());
     for (const source of parts.sources) source.feeders = [...source.feeders, feeder];
-    this.all.push(feeder);
+    this.all = [...this.all, feeder];
     return feeder;
   }
 }

@@ -16,9 +16,7 @@ export class LocalRunner extends Runner {
   };
   private readonly messages = new Mailbox<unknown>(this.owner, this.onListenerError);
   private readonly offsets = new Mailbox<string>(this.owner, this.onListenerError);
-  private readonly writers = this.sources.map(
-    ({ gate }) => new SourceWriter(gate, this.services.scheduler, true),
-  );
+  private writers: readonly SourceWriter[] = [];
   /** The run before it, if that has left writes waiting. */
   private last: Runner | undefined = undefined;
 
@@ -37,13 +35,16 @@ export class LocalRunner extends Runner {
   }
 
   protected async run(): Promise<void> {
-    const { logger } = this.services;
+    const { logger, scheduler } = this.services;
+    const { route } = this;
+    const gates = route?.gates ?? this.sources.map(({ gate }) => gate);
+    this.writers = gates.map((gate) => new SourceWriter(gate, scheduler, true));
     if (this.last) {
       // Those writes may move the offset, and resuming from before them would repeat them.
       const aborted = once(this.controller.signal, 'abort');
-      await Promise.race([Promise.all(this.sources.map(({ gate }) => gate.flushed())), aborted]);
+      await Promise.race([Promise.all(gates.map((gate) => gate.flushed())), aborted]);
       this.controller.signal.throwIfAborted();
-      this.offset = this.last.offset;
+      this.offset = route ? route.offset : this.last.offset;
       this.last = undefined;
     }
     this.began();
@@ -51,7 +52,7 @@ export class LocalRunner extends Runner {
       await this.connector.run({
         ...connectorWrites(this.owner, this.writers, (commit) => this.committed(commit)),
         resumeFrom: this.offset,
-        cluster: undefined,
+        cluster: route?.cluster,
         unloaded: this.unloaded.map(({ name }) => name),
         signal: this.controller.signal,
         warn: (text) => logger.warn(`${this.owner}: ${text}`),
@@ -59,6 +60,7 @@ export class LocalRunner extends Runner {
         onMessage: this.messages.listen,
         onProcessed: this.offsets.listen,
       });
+      if (route) await route.flushed();
     } catch (error) {
       this.abandon();
       throw error;

@@ -1,5 +1,6 @@
 import { RingsideError, toError, type Commit } from '../../../data/src/index.js';
 import type { Logger, Scheduler } from '../../../delivery/src/index.js';
+import type { FeederPermit, Route } from '../cluster.js';
 import { Lifecycle } from '../component.js';
 import type { Entry } from '../entry.js';
 import { markOf, whenPassed, type Mark } from '../settling.js';
@@ -37,6 +38,9 @@ export abstract class Runner {
   /** It is `starting` until it says that it is ready. */
   bootstraps = false;
   onAnchor: () => void = () => undefined;
+  permit: FeederPermit | undefined = undefined;
+  /** There from its start, in a cluster. */
+  protected route: Route | undefined = undefined;
   /** Those whose existing rows this run is to load. */
   protected unloaded: readonly SourceEntry[] = [];
   /** The topics that it reads, once for each subscription. */
@@ -67,6 +71,8 @@ export abstract class Runner {
 
   start(): void {
     if (this.finished || this.lifecycle.ended) return;
+    this.route = this.permit?.route;
+    if (this.route) this.offset = this.route.offset;
     if (this.bootstraps) this.unloaded = this.sources.filter(({ needsRows }) => needsRows);
     const spoilt = this.unloaded.find(({ isPartlyLoaded }) => isPartlyLoaded);
     if (spoilt) {
@@ -117,12 +123,15 @@ export abstract class Runner {
 
   protected anchored(offset: string): void {
     this.offset = offset;
+    // The provider's rows take the same route, so they cannot be stored before it.
+    this.route?.commit({ parts: [], note: { offset } }).catch(() => undefined);
     this.onAnchor();
   }
 
   protected fail(thrown: unknown): void {
     const error = toError(thrown);
-    if (this.lifecycle.state === 'stopping' && error.name === 'AbortError') return this.end();
+    const wasCut = error.name === 'AbortError' || (error instanceof RingsideError && error.code === 'LEASE_LOST');
+    if (this.lifecycle.state === 'stopping' && wasCut) return this.end();
     const spoilt = this.unloaded.find(({ isPartlyLoaded }) => isPartlyLoaded);
     this.endBootstrap(error);
     this.lifecycle.fail(spoilt ? partlyLoaded(spoilt, error) : error);
@@ -142,6 +151,8 @@ export abstract class Runner {
     }
     if (note?.offset === undefined) return;
     this.offset = note.offset;
+    // Groups read from the cluster, so nothing upstream has to be kept for them.
+    if (this.route) return this.lifecycle.ended ? undefined : this.processed(note.offset);
     this.unprocessed = { offset: note.offset, marks: this.sources.map(({ topic }) => markOf(topic)) };
     if (!this.tracking) void this.track();
   }

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { RingsideError, toError, type Note, type TopicRef } from '../../../data/src/index.js';
+import { RingsideError, toError, type Commit, type Note, type TopicRef } from '../../../data/src/index.js';
 import { Doorbell } from '../../../ring/src/index.js';
 import {
   allocateLink,
@@ -13,11 +13,12 @@ import {
   type WaitStrategy,
 } from '../../../threads/src/index.js';
 import type { Catalog } from '../catalog.js';
-import { Inlet } from '../inlet.js';
+import { Inlet, type Credit } from '../inlet.js';
 import type { SourceEntry } from '../source-entry.js';
 import directory from '../worker/directory.cjs';
 import type {} from '../worker/entry.js';
 import type { FromWorker, ToWorker, WorkerSetup } from '../worker/protocol.js';
+import type { Destination } from '../write/destination.js';
 import type { LocalDestination } from '../write/local.js';
 import type { WorkerConnector } from './connector.js';
 import { Mailbox } from './mailbox.js';
@@ -56,7 +57,7 @@ export class WorkerRunner extends Runner {
   private readonly leavers = new Map<number, () => void>();
   private readonly unread = new Int32Array(new SharedArrayBuffer(4));
   private host?: WorkerHost<ToWorker, FromWorker>;
-  private inlet?: Inlet<LocalDestination>;
+  private inlet?: Inlet<Destination & { readonly topic: Credit }>;
   private returned = false;
 
   constructor(
@@ -71,14 +72,14 @@ export class WorkerRunner extends Runner {
 
   protected async run(): Promise<void> {
     const { dispatcher, sequencer, dispatcherSettings } = this.services;
-    const { sources } = this;
+    const { sources, route } = this;
     const rings = sources.map(({ topic }) => ({
       ring: allocateRing(topic.schema.rows, topic.settings, 1),
       reader: 0,
     }));
     const link = allocateLink(rings, new Doorbell().buffer);
-    const targets = sources.map(({ destination, topic }) => ({
-      topic: destination,
+    const targets = sources.map(({ destination, topic }, n) => ({
+      topic: route?.gates[n].destination ?? (destination as LocalDestination),
       layout: topic.schema.rows,
     }));
     const strategy = (): WaitStrategy => mostEager(sources.map(({ waitStrategy }) => waitStrategy));
@@ -86,8 +87,14 @@ export class WorkerRunner extends Runner {
       const { postscript } = received;
       const commit =
         postscript === undefined ? received : { ...received, note: JSON.parse(postscript) as Note };
-      sequencer.commitFromRing(commit);
-      if (commit.note || commit.silent) this.committed(commit);
+      const isNews = commit.note !== undefined || commit.silent === true;
+      if (route) {
+        const stored = route.commit(commit);
+        if (isNews) stored.then(() => this.committed(commit), () => undefined);
+        return;
+      }
+      sequencer.commitFromRing(commit as Commit<LocalDestination>);
+      if (isNews) this.committed(commit);
     });
     this.inlet = inlet;
     const setup: WorkerSetup = {
@@ -96,7 +103,7 @@ export class WorkerRunner extends Runner {
       module: this.module,
       data: this.connector.data,
       resumeFrom: this.offset,
-      cluster: undefined,
+      cluster: route?.cluster,
       unloaded: this.unloaded.map(({ name }) => name),
       sources: sources.map(({ topic, settings }) => ({ schema: topic.schema.spec, settings })),
       asArray: Array.isArray(this.connector.sources),
@@ -113,6 +120,7 @@ export class WorkerRunner extends Runner {
       await dispatcher.caughtUp();
       inlet.close();
       this.host = this.inlet = undefined;
+      if (route) await route.flushed();
     }
   }
 

@@ -1,5 +1,5 @@
 import { RingsideError } from '../../../data/src/index.js';
-import type { Registry } from '../../../delivery/src/index.js';
+import type { Registry, Subscriber } from '../../../delivery/src/index.js';
 import type { Catalog } from '../catalog.js';
 import type { Feeders } from '../connectors/feeders.js';
 import type { Entry, Surroundings } from '../entry.js';
@@ -9,7 +9,7 @@ import { markOf, whenPassed } from '../settling.js';
 import { SinkEntry } from '../sinks/sink-entry.js';
 import { SourceEntry } from '../source-entry.js';
 import { StartupHold } from '../startup-hold.js';
-import type { Deployer } from '../views/deployer.js';
+import type { Views } from '../views/views.js';
 import { ViewEntry } from '../views/view-entry.js';
 import type { LocalSequencer } from '../write/local.js';
 import { Draft, type Action } from './draft.js';
@@ -19,9 +19,13 @@ export interface BuilderServices extends Surroundings {
   readonly catalog: Catalog;
   readonly sequencer: LocalSequencer;
   readonly registry: Registry;
-  readonly deployer: Deployer;
+  readonly deployer: Views;
   readonly userOf: (topic: string) => string | undefined;
   readonly feeders: Feeders;
+}
+
+function isParkedOn({ inbox }: Subscriber, { topic }: Entry): boolean {
+  return topic.replication !== undefined && inbox.cursors.some(({ feed }) => feed.changes.schema === topic.schema);
 }
 
 /** Makes and unmakes the catalog's topics. */
@@ -58,6 +62,17 @@ export class Builder {
     return { made, dropped };
   }
 
+  /** Has what has just been built run. What a cluster refuses is dropped again. */
+  async deploy(made: readonly Entry[]): Promise<void> {
+    try {
+      await this.services.deployer.deploy();
+    } catch (error) {
+      const refused = made.filter(({ dropped }) => !dropped).reverse();
+      await this.dispose(this.build({ actions: refused.map(({ name }) => ({ kind: 'drop', name })) }).dropped);
+      throw error;
+    }
+  }
+
   /** Several modules may list one topic, as long as they agree about its settings. */
   confirmSettings({ name, kind, settings }: Entry, feature: Feature): void {
     const own = this.ownSettings(name, feature, {});
@@ -80,7 +95,7 @@ export class Builder {
       entry.dispose();
       const complete = (): void => {
         const readers = new Set<unknown>(topic.feed.cursors().map(({ reader }) => reader));
-        for (const subscriber of registry.list()) if (readers.has(subscriber)) subscriber.complete(name);
+        for (const subscriber of registry.list()) if (readers.has(subscriber) || isParkedOn(subscriber, entry)) subscriber.complete(name);
       };
       void whenPassed(markOf(topic), topic.settings.slowSubscriberTimeout).then(complete, complete);
     }

@@ -2,7 +2,7 @@ import { preview, RingsideError, type Row } from '../../../data/src/index.js';
 import { Script, type Statement } from '../../../sql/src/index.js';
 import type { Catalog } from '../catalog.js';
 import type { Entry } from '../entry.js';
-import type { Deployer } from '../views/deployer.js';
+import type { Views } from '../views/views.js';
 import { threadFor } from '../views/topology.js';
 import { ViewEntry } from '../views/view-entry.js';
 import type { Builder } from './builder.js';
@@ -19,7 +19,7 @@ export class Executor {
   constructor(
     private readonly catalog: Catalog,
     private readonly builder: Builder,
-    private readonly deployer: Deployer,
+    private readonly deployer: Views,
   ) {}
 
   async execute(sql: unknown): Promise<Row[]> {
@@ -34,7 +34,7 @@ export class Executor {
       answer = this.prepare(script, statement, draft);
     });
     const { made, dropped } = this.builder.build(draft);
-    if (draft.actions.length > 0) await this.deployer.deploy();
+    if (draft.actions.length > 0) await this.builder.deploy(made);
     if (dropped.length > 0) await this.builder.dispose(dropped);
     for (const view of made) {
       const error = view instanceof ViewEntry ? view.lifecycle.error : undefined;
@@ -70,7 +70,7 @@ export class Executor {
       const inputs = planned.plan.inputs.map(entryOf);
       const views = inputs.filter((input) => input instanceof ViewEntry);
       return asRows(
-        explainQuery(planned, inputs, threadFor(views, catalog.views, this.deployer.runtime.threads)),
+        explainQuery(planned, inputs, threadFor(views, catalog.views, this.deployer.threads)),
       );
     };
   }

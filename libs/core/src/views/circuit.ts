@@ -1,5 +1,5 @@
 import type { Chunk } from '../../../data/src/index.js';
-import type { Scheduler, Stall } from '../../../delivery/src/index.js';
+import type { Scheduler, Stall, Topic } from '../../../delivery/src/index.js';
 import { sourceInput } from '../../../sql/src/index.js';
 import type { SourceTime } from '../../../views/src/index.js';
 import type { Entry } from '../entry.js';
@@ -22,7 +22,7 @@ export interface CircuitServices {
 /** Node fires a longer timer at once. */
 const MAX_TIMER = 2 ** 31 - 1;
 
-function timeOf({ name, topic, eventTime }: SourceEntry, fromStart: boolean): SourceTime {
+export function timeOf({ name, topic, eventTime }: Pick<SourceEntry, 'name' | 'topic' | 'eventTime'>, fromStart: boolean): SourceTime {
   const { schema, log } = topic;
   const { shape } = sourceInput(schema, eventTime?.spec.column);
   const watermark = fromStart ? -Infinity : Math.max(log.watermark, eventTime?.watermark ?? -Infinity);
@@ -36,6 +36,15 @@ function timeOf({ name, topic, eventTime }: SourceEntry, fromStart: boolean): So
     writtenAt: eventTime.writtenAt,
     eventTime: { ...eventTime.spec, column, latest },
   };
+}
+
+/** Adds a table's rows to a journal's seed. */
+export function seedRows(journal: Journal, topic: Topic): void {
+  for (const rows of topic.currentRows()) {
+    // A table has no lanes for the old rows of updates, and nothing will read them.
+    const chunk = [...rows.chunk, ...rows.chunk.slice(1)] as unknown as Chunk;
+    journal.seed.parts.push({ topic: topic.name, rows: { ...rows, chunk } });
+  }
 }
 
 /**
@@ -172,11 +181,7 @@ export class Circuit {
   /** Adds a table's rows to the seed, if a fresh view starts from them, and answers whether one does. */
   private seedFrom(entry: Entry): boolean {
     if (!this.fresh.some(({ inputs, draft }) => draft.bootstrap && inputs.includes(entry))) return false;
-    for (const rows of entry.topic.currentRows()) {
-      // A table has no lanes for the old rows of updates, and nothing will read them.
-      const chunk = [...rows.chunk, ...rows.chunk.slice(1)] as unknown as Chunk;
-      this.journal.seed.parts.push({ topic: entry.name, rows: { ...rows, chunk } });
-    }
+    seedRows(this.journal, entry.topic);
     return true;
   }
 

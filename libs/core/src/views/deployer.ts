@@ -10,6 +10,7 @@ import type { StationSetup } from './protocol.js';
 import type { Runtime } from './runtime.js';
 import { circuitsOf, graphsOf, threadFor } from './topology.js';
 import { ViewEntry } from './view-entry.js';
+import type { Views } from './views.js';
 
 /** A view whose thread dies so often within so long may be the cause, and is not started again. */
 const MAX_DEATHS = 5;
@@ -20,7 +21,7 @@ const REBUILD_BACKOFF = 250;
 type Placed = Map<ViewEntry, StationSetup['views'][number]>;
 
 /** Keeps what runs in line with the catalog's views, one change at a time. */
-export class Deployer {
+export class Deployer implements Views {
   private chosen: Runtime | undefined;
   private circuits: readonly Circuit[] = [];
   private retiring: readonly Circuit[] = [];
@@ -45,6 +46,10 @@ export class Deployer {
     return (this.chosen ??= this.createRuntime((thread, cause) => this.mourn(thread, cause)));
   }
 
+  get threads(): readonly number[] {
+    return this.runtime.threads;
+  }
+
   get idle(): boolean {
     return !this.deploying && this.circuits.every(({ idle }) => idle);
   }
@@ -56,7 +61,6 @@ export class Deployer {
     );
   }
 
-  /** Resolves once what runs is as the catalog now says. It may be called within a write. */
   deploy(): Promise<void> {
     if (this.catalog.views.length + this.circuits.length === 0) return this.deploying ?? Promise.resolve();
     this.outdated = true;
@@ -64,7 +68,6 @@ export class Deployer {
     return this.deploying;
   }
 
-  /** Resolves once all that has been written by now has reached these topics, whether or not they have room. */
   async flushTo(topics: readonly Entry[]): Promise<void> {
     const circuits = this.circuits.filter(({ views }) => views.some((view) => topics.includes(view)));
     for (const circuit of circuits) circuit.hurry();
@@ -77,10 +80,6 @@ export class Deployer {
     return this.deploy();
   }
 
-  /**
-   * Resolves once all that has been written by now is in the views' topics. `ifFull` says what to do about a view whose
-   * subscriber leaves it no room: wait, time out as a write does, or have the view go on regardless.
-   */
   async caughtUp(ifFull: 'wait' | 'time out' | 'hurry' = 'wait'): Promise<void> {
     if (
       !this.deploying &&
@@ -179,8 +178,11 @@ export class Deployer {
       const { id, spec } = view;
       if (fresh.includes(view)) placed.set(view, { id, spec });
       else if (view.thread === thread && !relocating) placed.set(view, { id });
-      else if (view.thread !== undefined)
-        placed.set(view, { id, spec, saved: (await this.runtime.save(view.thread, [id]))[0] });
+      else if (view.thread !== undefined) {
+        const from = view.thread;
+        placed.set(view, { id, spec, saved: (await this.runtime.save(from, [id]))[0] });
+        this.runtime.forget(from, [id]);
+      }
       view.thread = thread;
     }
   }

@@ -64,8 +64,8 @@ export class InlineRuntime implements Runtime {
     return new InlineWiring(journal, station, this.host, this.scheduler);
   }
 
-  save(_thread: number, views: readonly number[]): Promise<readonly unknown[]> {
-    return Promise.resolve(structuredClone(this.host.save(views)));
+  save(_thread: number, views: readonly number[]): Promise<readonly Uint8Array[]> {
+    return Promise.resolve(this.host.save(views));
   }
 
   forget(_thread: number, views: readonly number[]): void {

@@ -20,7 +20,7 @@ export interface Passage {
 
 export interface StationSetup {
   /** In dependency order. One without a `spec` is on the thread already, and one with a `spec` alone is fresh. */
-  readonly views: readonly { readonly id: number; readonly spec?: ViewSpec; readonly saved?: unknown }[];
+  readonly views: readonly { readonly id: number; readonly spec?: ViewSpec; readonly saved?: Uint8Array }[];
   readonly sources: readonly SourceTime[];
   readonly now: number;
 }
@@ -75,4 +75,4 @@ export type ToViewWorker =
   | { readonly type: 'save' | 'forget'; readonly views: readonly number[] };
 
 /** The answer to each `close` and `save`, in their order. */
-export type FromViewWorker = readonly unknown[];
+export type FromViewWorker = readonly Uint8Array[];

@@ -2,14 +2,21 @@ import { RingsideError, Tag, type Commit, type Rows } from '../../../data/src/in
 import { stamp, type Scheduler } from '../../../delivery/src/index.js';
 import type { Journal } from './journal.js';
 import type { Passage, Reading, Report } from './protocol.js';
+import type { StationResults } from './runtime.js';
 import type { ViewEntry } from './view-entry.js';
 
-function errorOf({ code, message, stack }: NonNullable<Reading['error']>, view: string): Error {
+export function errorOf({ code, message, stack }: NonNullable<Reading['error']>, view: string): Error {
   return code ? new RingsideError(code, message, { view }) : Object.assign(new Error(message), { stack });
 }
 
+export function tagAfter(journal: Journal, { parcel, viewStarted, viewFinished }: Passage): Tag | undefined {
+  const tag = journal.tagOf(parcel);
+  if (!tag?.stamps) return tag;
+  return new Tag(tag.text, { ...tag.stamps, viewStarted, viewFinished, viewCommitted: stamp() });
+}
+
 /** The app's end of a station: it commits what the views make to their topics. */
-export class Results {
+export class Results implements StationResults {
   /** Infinity once its thread has died. */
   done = 0;
   due = Infinity;
@@ -27,7 +34,7 @@ export class Results {
   }
 
   write({ parts, silent }: Commit<ViewEntry>, passage?: Passage): void {
-    const tag = passage && this.tagAfter(passage);
+    const tag = passage && tagAfter(this.journal, passage);
     const time = this.scheduler.now();
     const { rebuilding } = this;
     this.replace(parts, time);
@@ -60,12 +67,6 @@ export class Results {
   abandon(): void {
     this.done = this.due = Infinity;
     this.onProgress();
-  }
-
-  private tagAfter({ parcel, viewStarted, viewFinished }: Passage): Tag | undefined {
-    const tag = this.journal.tagOf(parcel);
-    if (!tag?.stamps) return tag;
-    return new Tag(tag.text, { ...tag.stamps, viewStarted, viewFinished, viewCommitted: stamp() });
   }
 
   /** Subscribers get the difference, as one commit. An append-only view would only repeat itself, so it gives nothing. */

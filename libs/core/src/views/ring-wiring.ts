@@ -18,14 +18,12 @@ import {
   type Sending,
   type WaitStrategy,
 } from '../../../threads/src/index.js';
-import type { ViewPlan } from '../../../sql/src/runtime.js';
-import { lanesRead } from '../../../views/src/index.js';
-import type { Entry } from '../entry.js';
+import { lanesRead, type ViewSpec } from '../../../views/src/index.js';
 import { Inlet } from '../inlet.js';
 import type { Journal, Parcel } from './journal.js';
 import { CLOCK, TAGGED, type OpenStation, type Passage, type Report } from './protocol.js';
 import type { RingPool } from './ring-pool.js';
-import type { StationPlan, Wiring } from './runtime.js';
+import type { StationPlan, WiredTopic, Wiring } from './runtime.js';
 import type { ViewThread } from './view-thread.js';
 
 interface Station extends StationPlan {
@@ -45,8 +43,10 @@ const INPUT_ROWS = 65_536;
 const OUTPUT_ROWS = 16_384;
 
 /** Text costs more to send than all the rest of a row, so what no view reads stays behind. */
-function unusedLanes({ name, rows, keyed, width }: Schema, plans: readonly ViewPlan[]): number[] {
-  const read = new Set(plans.flatMap((plan) => lanesRead(plan, name)));
+function unusedLanes({ name, rows, keyed, width }: Schema, specs: readonly ViewSpec[]): number[] {
+  const read = new Set(
+    specs.flatMap(({ plan, lanes }) => lanesRead(plan, name).map((lane) => lanes?.[plan.inputs.indexOf(name)]?.[lane] ?? lane)),
+  );
   return rows.objectLanes
     .filter((lane) => !read.has(lane))
     .flatMap((lane) => (keyed ? [lane, lane + width] : lane));
@@ -72,15 +72,15 @@ export class RingWiring implements Wiring, Task {
 
   constructor(
     private readonly journal: Journal,
-    entries: readonly Entry[],
+    entries: readonly WiredTopic[],
     private readonly stations: readonly Station[],
     private readonly services: Services,
   ) {
-    const plans = stations.flatMap(({ results }) => results.views.map(({ spec }) => spec.plan));
+    const specs = stations.flatMap(({ results }) => results.views.map(({ spec }) => spec));
     const topics = [
       { name: CLOCK, layout: new Layout(['uint8']), maxBytes: 1, unused: [] },
       ...entries.map(({ name, topic: { schema }, settings: { maxBytes } }) => {
-        return { name, layout: schema.changes, maxBytes, unused: unusedLanes(schema, plans) };
+        return { name, layout: schema.changes, maxBytes, unused: unusedLanes(schema, specs) };
       }),
     ];
     for (const { name, layout, maxBytes, unused } of topics) {

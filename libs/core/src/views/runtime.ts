@@ -1,12 +1,38 @@
-import type { Entry } from '../entry.js';
+import type { Commit, Schema } from '../../../data/src/index.js';
+import type { WaitStrategy } from '../../../threads/src/index.js';
+import type { ViewSpec } from '../../../views/src/index.js';
+import type { Credit } from '../inlet.js';
+import type { ResolvedSettings } from '../settings.js';
 import type { Journal } from './journal.js';
-import type { StationSetup } from './protocol.js';
-import type { Results } from './results.js';
+import type { Passage, Report, StationSetup } from './protocol.js';
+
+/** A topic that a journal's parcels may name. */
+export interface WiredTopic {
+  readonly name: string;
+  readonly topic: { readonly schema: Schema };
+  readonly settings: ResolvedSettings;
+}
+
+export interface WiredView extends WiredTopic {
+  readonly topic: Credit & { readonly schema: Schema; readonly feed: { hasRoom(): boolean } };
+  readonly spec: ViewSpec;
+  readonly waitStrategy: WaitStrategy;
+}
+
+/** The app's end of a station. */
+export interface StationResults {
+  readonly views: readonly WiredView[];
+  /** Its parts are of those views, and their rows are borrowed. */
+  write(commit: Commit<WiredView>, passage?: Passage): void;
+  report(report: Report): void;
+  /** The station has gone. */
+  abandon(): void;
+}
 
 export interface StationPlan {
   readonly thread: number;
   readonly setup: StationSetup;
-  readonly results: Results;
+  readonly results: StationResults;
 }
 
 /** Carries one circuit's journal to its stations, and their changes back. */
@@ -24,9 +50,9 @@ export interface Runtime {
   /** Those that may be used. A worker starts when it is first needed. */
   readonly threads: readonly number[];
   /** `topics` are all that the journal's parcels name. */
-  wire(journal: Journal, topics: readonly Entry[], stations: readonly StationPlan[]): Wiring;
-  /** Takes views off a thread, and gives their state. It gives nothing if the thread dies first. */
-  save(thread: number, views: readonly number[]): Promise<readonly unknown[]>;
+  wire(journal: Journal, topics: readonly WiredTopic[], stations: readonly StationPlan[]): Wiring;
+  /** The state of views that are between steps. It gives nothing if the thread dies first. */
+  save(thread: number, views: readonly number[]): Promise<readonly Uint8Array[]>;
   forget(thread: number, views: readonly number[]): void;
   /** Ends the other threads. */
   keepOnly(threads: ReadonlySet<number | undefined>): Promise<void>;

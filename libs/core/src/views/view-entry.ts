@@ -24,6 +24,7 @@ export interface ViewDraft {
   readonly planned: PlannedView;
   readonly bootstrap: boolean;
   readonly backpressure: ViewBackpressure;
+  readonly retention?: number;
   readonly definition?: ViewDefinition;
 }
 
@@ -77,7 +78,7 @@ export class ViewEntry extends Entry {
       this.topic.order = { keys: order, written: writtenOrder, compare: compileOrder(shape.fields, order) };
     this.lostRows = inputs.some((input) => input instanceof ViewEntry && input.lostRows);
     this.lifecycle.onMove = () => this.dropped || surroundings.events.report(this, this.lifecycle);
-    this.gauges = new ViewGauges(this.topic, surroundings.logger, (error) => this.stop(error));
+    this.gauges = new ViewGauges(this, surroundings.logger, (error) => this.stop(error));
   }
 
   get spec(): ViewSpec {

@@ -23,7 +23,7 @@ export class ViewGauges {
   private near = false;
 
   constructor(
-    private readonly topic: Topic,
+    private readonly view: { readonly topic: Topic },
     private readonly logger: Logger,
     private readonly stop: (error: Error) => void,
   ) {}
@@ -31,6 +31,11 @@ export class ViewGauges {
   /** Its operators' state and its table. */
   get stateBytes(): number {
     return this.operatorBytes + this.topic.tableBytes;
+  }
+
+  /** What these totals count happened before this process came. */
+  startFrom({ lateRows, failedRows }: Reading): void {
+    this.told = { ...this.told, lateRows, failedRows };
   }
 
   /** Its operators' state is gone. */
@@ -68,6 +73,10 @@ export class ViewGauges {
     if (share < 1) return;
     const message = `Its state has reached maxStateBytes (${settings.maxStateBytes}). Bound it with a window or retention, or raise the setting.`;
     this.stop(new RingsideError('STATE_FULL', message, { view: name }));
+  }
+
+  private get topic(): Topic {
+    return this.view.topic;
   }
 
   private readonly tell = (): void => {

@@ -1,10 +1,9 @@
 import type { Scheduler } from '../../../delivery/src/index.js';
 import type { Dispatcher, DispatcherSettings } from '../../../threads/src/index.js';
-import type { Entry } from '../entry.js';
 import type { Journal } from './journal.js';
 import { RingPool } from './ring-pool.js';
 import { RingWiring } from './ring-wiring.js';
-import type { Runtime, StationPlan, Wiring } from './runtime.js';
+import type { Runtime, StationPlan, WiredTopic, Wiring } from './runtime.js';
 import { ViewThread } from './view-thread.js';
 
 export interface WorkerRuntimeSetup {
@@ -31,7 +30,7 @@ export class WorkerRuntime implements Runtime {
     this.pool = new RingPool(setup.workers);
   }
 
-  wire(journal: Journal, topics: readonly Entry[], stations: readonly StationPlan[]): Wiring {
+  wire(journal: Journal, topics: readonly WiredTopic[], stations: readonly StationPlan[]): Wiring {
     const placed = stations.map((plan) => ({
       ...plan,
       id: ++this.lastStation,
@@ -40,7 +39,7 @@ export class WorkerRuntime implements Runtime {
     return new RingWiring(journal, topics, placed, { ...this.setup, pool: this.pool });
   }
 
-  async save(thread: number, views: readonly number[]): Promise<readonly unknown[]> {
+  async save(thread: number, views: readonly number[]): Promise<readonly Uint8Array[]> {
     return (await this.running.get(thread)?.ask({ type: 'save', views })) ?? [];
   }
 

@@ -19,6 +19,18 @@ export interface Destination {
   stall(): Stall | undefined;
   /** Resolves when a writer that has used up its slice may go on, if that is not simply on the next turn. */
   nextTurn?(): Promise<void>;
+  /** Where a row is not safe once `tryRow` has taken it: resolves when the last one is. */
+  stored?(): Promise<void>;
+  /** What keeps it from having room, if that is no subscriber, and since when on the clock of `performance.now()`. */
+  obstacle?(): { readonly error: RingsideError; readonly since: number } | undefined;
+}
+
+/** The destination of the app's own writes. */
+export interface SourceDestination extends Destination {
+  /** There once it takes no more writes. */
+  refusal: (() => Error) | undefined;
+  /** Hears that a write has to wait. */
+  onWait: (() => void) | undefined;
 }
 
 /** Puts commits in their one order. */

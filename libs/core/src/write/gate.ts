@@ -30,7 +30,7 @@ const WRITE_BYTES = 512;
 const MIN_WAITING_BYTES = 2 ** 20;
 
 /** Admits one source's writes on one thread: at once while there is room, else in the order they came. */
-export class Gate {
+export class Gate<D extends Destination = Destination> {
   /** How many writes wait. */
   waiting = 0;
   private line: (Write | undefined)[] = [];
@@ -39,7 +39,7 @@ export class Gate {
   private timer?: NodeJS.Timeout;
 
   constructor(
-    readonly destination: Destination,
+    readonly destination: D,
     private readonly sequencer: Sequencer,
   ) {}
 
@@ -186,6 +186,8 @@ export class Gate {
   /** The error for one who has waited since then, if that is too long. */
   private stalledSince(since: number): RingsideError | undefined {
     const timeout = this.destination.settings.slowSubscriberTimeout;
+    const obstacle = this.destination.obstacle?.();
+    if (obstacle && performance.now() - Math.max(obstacle.since, since) >= timeout) return obstacle.error;
     // A write that waits behind a transaction is held up by whatever holds up any of the transaction's sources.
     const stall = this.first?.gates
       .map((gate) => gate.destination.stall())

@@ -6,16 +6,13 @@ import {
   type Stall,
   type Topic,
 } from '../../../delivery/src/index.js';
-import { stateFull, type Destination, type Sequencer } from './destination.js';
+import { stateFull, type Sequencer, type SourceDestination } from './destination.js';
 
 /** A source on the app's thread. Writes go straight to its log: there is no ring where there is no thread between. */
-export class LocalDestination implements Destination {
+export class LocalDestination implements SourceDestination {
   readonly stager: Stager;
   readonly settings: DeliverySettings;
-  /** There once it takes no more writes. */
   refusal: (() => Error) | undefined = undefined;
-
-  /** Hears that a write has to wait. */
   onWait: (() => void) | undefined = undefined;
 
   constructor(
@@ -92,7 +89,7 @@ export class LocalSequencer implements Sequencer<LocalDestination> {
   transaction = 0;
   private transactions = 0;
 
-  constructor(private readonly scheduler: Scheduler) {}
+  constructor(private readonly scheduler: Pick<Scheduler, 'now'>) {}
 
   commit(commit: Commit<LocalDestination>): undefined {
     const { silent, note } = commit;

@@ -71,7 +71,7 @@ export class SourceWriter extends Source {
       const written = this.sample();
       const single =
         options === undefined && written === undefined && this.gate.waiting === 0 && !Array.isArray(rows);
-      if (single && this.destination.tryRow(rows)) return this.paced(1);
+      if (single && this.destination.tryRow(rows)) return this.destination.stored?.() ?? this.paced(1);
       return this.submitRows(this.destination.stager.rows(rows), true, options, written);
     } catch (error) {
       return Promise.reject(error as Error);

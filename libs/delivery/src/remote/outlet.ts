@@ -30,4 +30,5 @@ export interface Outlet<F extends Frame> {
   end(reason: Ending): void;
 }
 
-export type Ending = 'cancelled' | 'dropped' | 'closed';
+/** After `replaced` the client may subscribe again at once. */
+export type Ending = 'cancelled' | 'dropped' | 'closed' | 'replaced';

@@ -165,6 +165,16 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
     this.finish('cancelled');
   }
 
+  override canLeave(): boolean {
+    return true;
+  }
+
+  /** Its grant, its seal and its audience all belong to the old topic, so its client must ask again. */
+  override follow(): void {
+    super.cancel();
+    this.finish('replaced');
+  }
+
   /** What was waiting is still sent. */
   override complete(dropped?: string): void {
     if (this.state === 'cancelled') return;

@@ -2,7 +2,7 @@ import { RingsideError, type ComponentState, type RingsideStatus } from '../../.
 
 /** One reason to be down. It has no error message, since health routes are often open to anyone. */
 export interface HealthProblem {
-  readonly kind: 'app' | 'source' | 'view' | 'sink' | 'reaction' | 'handler';
+  readonly kind: 'app' | 'source' | 'view' | 'sink' | 'reaction' | 'handler' | 'cluster' | 'stream';
   readonly name: string;
   readonly reason: 'error' | 'stalled' | 'starting' | 'bootstrapping' | 'closing';
   /** That of the error, if it is a `RingsideError`. */
@@ -24,8 +24,10 @@ interface Part {
   readonly bootstrap?: { readonly phase: string };
 }
 
-function partsOf({ sources, views, sinks, reactions, endedHandlers }: RingsideStatus): Part[] {
+function partsOf({ sources, views, sinks, reactions, endedHandlers, cluster }: RingsideStatus): Part[] {
   return [
+    ...(cluster ? [{ ...cluster, kind: 'cluster', name: 'redis' } as const] : []),
+    ...(cluster?.streams ?? []).map((each) => ({ ...each, kind: 'stream' }) as const),
     ...sources.map((each) => ({ ...each, kind: 'source' }) as const),
     ...views.map((each) => ({ ...each, kind: 'view' }) as const),
     ...sinks.map((each) => ({ ...each, kind: 'sink' }) as const),

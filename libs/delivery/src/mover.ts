@@ -1,0 +1,116 @@
+import { parsePositions, RingsideError, toError, type ParsedPosition } from '../../data/src/index.js';
+import type { Cursor, Start } from './cursor.js';
+import { Subscriber } from './subscriber.js';
+import { isAhead, startOf, type From } from './start.js';
+import type { Topic } from './topic.js';
+
+/** Where a cursor is to begin, once its topic has come that far. */
+interface Wish {
+  readonly owner: string;
+  readonly from: From;
+}
+
+export function placeOf({ position }: Cursor): ParsedPosition {
+  return (parsePositions(position) as ParsedPosition[])[0];
+}
+
+/**
+ * Takes subscribers from one history of a topic to another. A replica's topic is replaced when it first reaches its
+ * cluster, when it has fallen behind what the cluster keeps, and at each new epoch.
+ */
+export class Mover {
+  private readonly wishes = new WeakMap<Cursor, Wish>();
+
+  /** Whether the place at which one asks to begin cannot be looked for yet. */
+  static mustWait(topic: Topic, from: From): boolean {
+    const { replication } = topic;
+    return replication !== undefined && (replication.secret === undefined || isAhead(topic, from));
+  }
+
+  /** For a new subscriber that `mustWait`. Its cursor has been opened at the end of the log. */
+  await(subscriber: Subscriber, cursor: Cursor, topic: Topic, wish: Wish): void {
+    if (topic.replication?.secret === undefined) return void this.wishes.set(cursor, wish);
+    const parked = subscriber.park(cursor, topic, wish.from as ParsedPosition);
+    void topic.replication.caughtUp().then(() => this.grant(subscriber, parked, topic.latest, wish));
+  }
+
+  /** `next` takes the place of `old`, which gets no more changes. Each subscriber follows once it has had the last. */
+  succeed(old: Topic, next: Topic): void {
+    const { feed } = old;
+    const { sequence, bytes } = next.log;
+    old.successor = next;
+    let staying: Cursor[] = [];
+    const moveIdle = (): void => {
+      feed.router?.catchUp();
+      staying = feed.cursors().filter((cursor) => !this.follow(cursor, old.latest));
+      next.feed.moved();
+      if (staying.length > 0) return;
+      unwatch();
+      unfollow();
+    };
+    const unwatch = feed.watch(moveIdle);
+    // Those who block writers go on doing so, or the new log would let go of changes before they got to it.
+    const unfollow = next.feed.follow({
+      changed: () => undefined,
+      watermarked: () => undefined,
+      room: () =>
+        staying.some((cursor) => cursor.byteRoom() < Infinity)
+          ? {
+              rows: next.settings.capacity / 2 - (next.log.sequence - sequence),
+              bytes: next.settings.maxBytes / 2 - (next.log.bytes - bytes),
+            }
+          : { rows: Infinity, bytes: Infinity },
+    });
+    moveIdle();
+  }
+
+  /**
+   * Has a subscriber go on in `topic`. If its place is gone it gets a `reset`, or is told and goes on from the earliest
+   * change. `heldFrom` is an offset from which the log has been kept, whatever its bounds.
+   */
+  resume(subscriber: Subscriber, cursor: Cursor, topic: Topic, from: From, heldFrom?: number): Cursor {
+    const { interest } = cursor.policy;
+    const startAt = (place: From): Start => startOf(subscriber.name, topic, place, interest, heldFrom);
+    try {
+      return subscriber.move(cursor, topic, startAt(from));
+    } catch (error) {
+      if (!(error instanceof RingsideError)) throw error;
+    }
+    const place = typeof from === 'object' && 'epoch' in from ? from : undefined;
+    const isSameEpoch = place?.epoch === topic.feed.changes.epoch;
+    const earliest = startAt('earliest');
+    const missed = topic.log.sequenceAt(earliest.offset) - ((isSameEpoch && place.sequence) || 0);
+    // Part of a snapshot has no place in the log, and rows that were loaded are only in the table.
+    const needsSnapshot = place && (place.sequence === undefined || (isSameEpoch && missed <= 0));
+    const moved = subscriber.move(cursor, topic, needsSnapshot ? startAt('snapshot') : earliest);
+    if (place && !needsSnapshot && !isSameEpoch) {
+      const message =
+        `"${topic.name}" has begun a new epoch, because Redis may have lost writes or the topic was defined anew. ` +
+        `It goes on there. List "reset" and "snapshot" in \`events\` to get the current rows whenever this happens.`;
+      subscriber.report(new RingsideError('POSITION_EXPIRED', message, { topic: topic.name }));
+    }
+    if (place && !needsSnapshot && missed > 0) moved.miss(missed, moved.mark);
+    return moved;
+  }
+
+  /** Answers whether it has no more business with its feed. */
+  private follow(cursor: Cursor, topic: Topic): boolean {
+    const { reader } = cursor;
+    if (!(reader instanceof Subscriber)) return true;
+    const wish = this.wishes.get(cursor);
+    if (!wish && !reader.canLeave(cursor)) return false;
+    if (!wish) reader.follow(() => this.resume(reader, cursor, topic, placeOf(cursor)));
+    else if (!Mover.mustWait(topic, wish.from)) this.grant(reader, cursor, topic, wish);
+    else this.await(reader, cursor, topic, wish);
+    return true;
+  }
+
+  private grant(subscriber: Subscriber, cursor: Cursor, topic: Topic, { owner, from }: Wish): void {
+    if (subscriber.state === 'cancelled') return;
+    try {
+      subscriber.move(cursor, topic, startOf(owner, topic, from, cursor.policy.interest));
+    } catch (error) {
+      subscriber.failWith(toError(error));
+    }
+  }
+}
