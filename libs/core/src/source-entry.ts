@@ -107,7 +107,7 @@ export class SourceEntry extends Entry {
 
   /** Holds live writes. One that waits before the app has started would keep it from starting, and so calls `begin`. */
   awaitBootstrap(begin: () => void): void {
-    this.topic.held = true;
+    this.topic.held = !this.isLoaded;
     this.topic.feed.moved();
     this.destination.onWait = () => queueMicrotask(begin);
   }

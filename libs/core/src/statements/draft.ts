@@ -226,7 +226,7 @@ export class Draft {
         'INVALID_OPTION',
       );
     }
-    return { sql: query.text, planned, bootstrap, backpressure };
+    return { sql: query.text, planned, bootstrap, backpressure, retention: choices.retention };
   }
 
   private drop(script: Script, { what, names, ifExists, cascade }: Of<'drop'>): void {

@@ -147,9 +147,9 @@ function componentRoutes(kind: ComponentKind, Kind: string): Route[] {
 }
 
 function appStatus({ engine }: Services): Answer {
-  const { state, healthy, ...lists } = engine.status();
+  const { state, healthy, cluster, ...lists } = engine.status();
   const parts = Object.entries(lists).map(([kind, list]) => [kind, list.map(shown)] as const);
-  return { body: { state, healthy, ...Object.fromEntries(parts) } };
+  return { body: { state, healthy, ...Object.fromEntries(parts), ...(cluster && { cluster: shown(cluster) }) } };
 }
 
 function subscriptions({ engine }: Services, { topic: only, offset, limit }: Call): Answer {

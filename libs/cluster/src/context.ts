@@ -1,0 +1,23 @@
+import { randomBytes } from 'node:crypto';
+import type { ClusterHost } from '../../core/src/replicating.js';
+import type { Ledger } from './ledger.js';
+import type { Settings } from './options.js';
+import type { Workload } from './presence.js';
+import type { Store } from './store/store.js';
+
+/** What all the parts of one replica share. */
+export interface Context extends ClusterHost {
+  readonly settings: Settings;
+  readonly store: Store;
+  /** Its host, its process and a random part. */
+  readonly replica: string;
+  readonly workload: Workload;
+  /** Aborted when the app has closed. */
+  readonly closed: AbortSignal;
+  /** The same object for one name. */
+  ledger(stream: string): Ledger;
+}
+
+export function newToken(): string {
+  return randomBytes(12).toString('base64url');
+}

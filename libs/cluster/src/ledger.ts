@@ -1,0 +1,195 @@
+import { performance } from 'node:perf_hooks';
+import { RingsideError } from '../../data/src/index.js';
+import type { Context } from './context.js';
+import { decodeManifest, NO_MANIFEST, type Manifest } from './format/manifest.js';
+import { Presence } from './presence.js';
+import type { Append, Appended, StoredEntry, Stream, StreamState } from './store/store.js';
+import { Tail } from './tail.js';
+import { persist, Pulse } from './waiting.js';
+
+/** Where the topics of a stream that has moved go on: at this `define` entry of that stream. */
+export interface Place {
+  readonly stream: string;
+  readonly id: number;
+}
+
+/** One stream, as this replica knows it. */
+export class Ledger {
+  readonly stream: Stream;
+  readonly presence: Presence<StreamState>;
+  readonly tail: Tail;
+  /** Fires when anything here has changed, and when a reader has moved. */
+  readonly pulse = new Pulse();
+  manifest: Manifest = NO_MANIFEST;
+  version = '';
+  /** As of the last word from Redis. */
+  head = 0;
+  total = 0;
+  held = 0;
+  generation: string | undefined = undefined;
+  /** The last entry that this replica's writers appended. */
+  written = 0;
+  /** Hears that there may be more room, or less. */
+  readonly watchers = new Set<() => void>();
+  onReport: () => void = () => undefined;
+  private fullSince: number | undefined = undefined;
+  private failure: Presence<StreamState>['trouble'] = undefined;
+  private failing = 0;
+  /** Redis's clock less ours, at the least. */
+  private skew = 0;
+
+  constructor(
+    readonly name: string,
+    private readonly context: Context,
+  ) {
+    const stream = (this.stream = context.store.stream(name));
+    const presence = (this.presence = new Presence(stream, context));
+    this.tail = new Tail(this);
+    presence.onState = (state) => this.take(state);
+    presence.isUrgent = () => this.isCrowded;
+    const unwatch = stream.watch((head) => (head === undefined ? presence.poke() : this.grew(head)));
+    context.closed.addEventListener('abort', unwatch);
+    presence.onReport = () => {
+      this.changed();
+      if (!presence.trouble) this.onReport();
+    };
+  }
+
+  /** There once `current` has resolved. */
+  get state(): StreamState {
+    return this.presence.state as StreamState;
+  }
+
+  get movedTo(): Place | undefined {
+    const text = this.presence.state?.movedTo;
+    return text === undefined ? undefined : (JSON.parse(text) as Place);
+  }
+
+  /** The one that has its topics now, as far as this replica knows. */
+  get latest(): Ledger {
+    const { movedTo } = this;
+    return movedTo ? this.context.ledger(movedTo.stream).latest : this;
+  }
+
+  get trouble(): Presence<StreamState>['trouble'] {
+    return this.presence.trouble ?? this.failure;
+  }
+
+  /** Why its writers must wait, and since when. */
+  get obstacle(): Presence<StreamState>['trouble'] {
+    const { trouble, fullSince: since, name } = this;
+    if (trouble) {
+      const { code, message } = trouble.error;
+      const error = new RingsideError(code, `${message} Nothing was written.`, {}, { cause: trouble.error });
+      return { error, since: trouble.since };
+    }
+    if (since === undefined) return undefined;
+    const subscriber = this.heldBy;
+    const message =
+      `Stream "${name}" has reached the cluster's maxBytes (${this.context.settings.maxBytes}), and waits for ` +
+      `${subscriber}. Speed that up, or raise the setting. Nothing was written.`;
+    return { error: new RingsideError('SLOW_SUBSCRIBER', message, { stream: name, subscriber }), since };
+  }
+
+  /** Who keeps it from being trimmed. */
+  get heldBy(): string {
+    const { floor, head } = this.state;
+    return floor && floor.id < head ? floor.name : 'its next checkpoint';
+  }
+
+  get isOpen(): boolean {
+    return this.fullSince === undefined && !this.trouble;
+  }
+
+  /** For writes that must not wait. */
+  get hasReserve(): boolean {
+    return this.held < 2 * this.context.settings.maxBytes;
+  }
+
+  now(): number {
+    return Date.now() + this.skew;
+  }
+
+  /** Asks Redis, for as long as it takes. The manifest is then at least as new as the answer. */
+  current(signal: AbortSignal): Promise<StreamState> {
+    return this.presence.current(signal);
+  }
+
+  /** Makes a call for as long as it takes, during which the ledger is in `trouble`. */
+  async persist<T>(call: (stream: Stream) => Promise<T>, signal: AbortSignal): Promise<T> {
+    let hasFailed = false;
+    const onError = (error: Error): void => {
+      if (!hasFailed) this.failing++;
+      hasFailed = true;
+      this.failure = { error: error as RingsideError, since: this.failure?.since ?? performance.now() };
+      this.changed();
+    };
+    try {
+      return await persist(() => call(this.stream), signal, onError);
+    } finally {
+      if (hasFailed && --this.failing === 0) this.failure = undefined;
+      if (hasFailed) this.changed();
+    }
+  }
+
+  async append(append: Append, signal: AbortSignal): Promise<Appended> {
+    const result = await this.persist((stream) => stream.append(append), signal);
+    if (result.outcome === 'repeated') this.grew(result.id);
+    if (result.outcome !== 'appended') return result;
+    const { id, generation, time, total, held } = result;
+    const { kind, header, body } = append;
+    if (generation !== this.generation) this.presence.poke();
+    // This replica's own readers need not fetch it.
+    this.tail.keep({ id, generation, time, total, kind, header, body });
+    this.weigh(total, held);
+    this.grew(id);
+    return result;
+  }
+
+  /** A reader has fetched it. */
+  saw({ id, total }: StoredEntry): void {
+    if (total > this.total) this.weigh(total, this.held + total - this.total);
+    this.head = Math.max(this.head, id);
+  }
+
+  /** Pins should be told, and checkpoints trimmed to, before writers have to wait. */
+  private get isCrowded(): boolean {
+    return this.held > (this.context.settings.maxBytes * 5) / 8;
+  }
+
+  private grew(head: number): void {
+    this.head = Math.max(this.head, head);
+    this.pulse.fire();
+  }
+
+  private weigh(total: number, held: number): void {
+    const { isCrowded, fullSince } = this;
+    this.total = total;
+    this.held = held;
+    this.fullSince = held < this.context.settings.maxBytes ? undefined : (fullSince ?? performance.now());
+    if (this.isCrowded && !isCrowded) this.presence.poke();
+    if (this.fullSince !== fullSince) this.changed();
+  }
+
+  private async take(state: StreamState): Promise<void> {
+    this.skew = state.time - Date.now();
+    if (state.generation !== this.generation) {
+      this.generation = state.generation;
+      this.head = state.head;
+      this.written = Math.min(this.written, state.head);
+      this.tail.clear();
+    }
+    this.head = Math.max(this.head, state.head);
+    this.tail.age();
+    this.weigh(state.total, state.held);
+    if (state.version === this.version) return;
+    const stored = await this.stream.manifest();
+    this.manifest = stored ? decodeManifest(stored.body) : NO_MANIFEST;
+    this.version = stored?.version ?? '';
+  }
+
+  private changed(): void {
+    for (const watcher of this.watchers) watcher();
+    this.pulse.fire();
+  }
+}
