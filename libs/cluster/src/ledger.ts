@@ -51,7 +51,7 @@ export class Ledger {
     context.closed.addEventListener('abort', unwatch);
     presence.onReport = () => {
       this.changed();
-      if (!presence.trouble) this.onReport();
+      this.onReport();
     };
   }
 

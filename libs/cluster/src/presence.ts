@@ -137,7 +137,11 @@ export class Presence<State extends SpaceState> {
 
   /** As `report`, for as long as it takes. */
   current(signal: AbortSignal): Promise<State> {
-    return persist(() => this.report(), signal, () => undefined);
+    return persist(
+      () => this.report(),
+      signal,
+      () => undefined,
+    );
   }
 
   /** Gives up all that it has, as far as Redis can be told. */
@@ -197,7 +201,8 @@ export class Presence<State extends SpaceState> {
     const running = (claim.running ??= this.start(job, claim, value));
     clearTimeout(claim.expiry);
     claim.expiry = setTimeout(() => running.tenure.lose(), expiresAt - now).unref();
-    const mayYield = job.isHeavy && load === workload.load && now - workload.yieldedAt > settings.leaseTimeout / 2;
+    const mayYield =
+      job.isHeavy && load === workload.load && now - workload.yieldedAt > settings.leaseTimeout / 2;
     if (state !== 'yield' || !mayYield) return;
     workload.yieldedAt = now;
     running.end();

@@ -60,7 +60,11 @@ export function controllerUnder(parent?: AbortSignal): AbortController {
 }
 
 /** Makes a call to the store until it succeeds. Even a wrong password or setting may be put right while the app runs. */
-export async function persist<T>(call: () => Promise<T>, signal: AbortSignal, onError: (error: Error) => void): Promise<T> {
+export async function persist<T>(
+  call: () => Promise<T>,
+  signal: AbortSignal,
+  onError: (error: Error) => void,
+): Promise<T> {
   for (let delay = FIRST_RETRY; ; delay = Math.min(delay * 2, LAST_RETRY)) {
     signal.throwIfAborted();
     try {

@@ -30,6 +30,8 @@ export interface ClusterHost {
   readonly feeders: () => Feeders;
   /** How long a component may take to stop. */
   readonly grace: number;
+  /** The app's own `slowSubscriberTimeout`. */
+  readonly patience: number;
   readonly createRuntime: (onDeath: (thread: number, cause: Error) => void) => Runtime;
 }
 

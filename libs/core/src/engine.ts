@@ -79,7 +79,16 @@ export class Engine {
         onDeath,
       );
     const grace = root.shutdownTimeout / 2;
-    const host = { catalog, registry, scheduler, logger, grace, feeders: () => feeders, createRuntime: runtime };
+    const host = {
+      catalog,
+      registry,
+      scheduler,
+      logger,
+      grace,
+      patience: this.patience,
+      feeders: () => feeders,
+      createRuntime: runtime,
+    };
     const cluster = (this.cluster = harness ? undefined : root.join?.(host));
     registry.joinGroup = cluster?.joinGroup;
     const deployer = (this.views = cluster ?? new Deployer(catalog, scheduler, sequencer, logger, runtime));
@@ -238,7 +247,14 @@ export class Engine {
   }
 
   status(): RingsideStatus {
-    return statusOf(this.lifecycle, this.catalog, this.feeders.connectors, this.reactions, [...this.endedHandlers], this.cluster?.status());
+    return statusOf(
+      this.lifecycle,
+      this.catalog,
+      this.feeders.connectors,
+      this.reactions,
+      [...this.endedHandlers],
+      this.cluster?.status(),
+    );
   }
 
   metrics(): RingsideMetrics {

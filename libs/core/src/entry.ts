@@ -86,7 +86,10 @@ export abstract class Entry {
 
   publisher(): Publisher {
     const { topic } = this;
-    return (this.publishing ??= new Publisher(topic, () => topic === this.topic && (this.publishing = undefined)));
+    return (this.publishing ??= new Publisher(
+      topic,
+      () => topic === this.topic && (this.publishing = undefined),
+    ));
   }
 
   /** Its subscribers are left for the caller to move. */

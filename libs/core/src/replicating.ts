@@ -39,6 +39,7 @@ export type { Passage, Reading, Report } from './views/protocol.js';
 export { errorOf, tagAfter } from './views/results.js';
 export type { Runtime, StationResults, WiredView, Wiring } from './views/runtime.js';
 export { fromBytes, toBytes } from './views/saved-state.js';
+export { tooLarge } from './views/view-gauges.js';
 export type { ViewEntry } from './views/view-entry.js';
 export { stateFull, type Destination, type Sequencer, type SourceDestination } from './write/destination.js';
 export { Gate } from './write/gate.js';

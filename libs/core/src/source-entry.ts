@@ -151,7 +151,8 @@ export class SourceEntry extends Entry {
     if (!topic.held) return;
     topic.held = error !== undefined;
     // Another replica may be taking over.
-    this.bootstrapError = cluster && error instanceof RingsideError && error.code === 'STOPPED' ? undefined : error;
+    this.bootstrapError =
+      cluster && error instanceof RingsideError && error.code === 'STOPPED' ? undefined : error;
     this.guardWrites();
     topic.feed.moved();
   }

@@ -188,21 +188,25 @@ export function statusOf(
       endedHandlers.length === 0 &&
       cluster?.state !== 'error' &&
       [...sources, ...views, ...reactions].every(({ state }) => state !== 'error') &&
-      [...sources, ...views, ...sinks, ...(cluster?.streams ?? [])].every(({ stalledBy }) => stalledBy === undefined),
+      [...sources, ...views, ...sinks, ...(cluster?.streams ?? [])].every(
+        ({ stalledBy }) => stalledBy === undefined,
+      ),
     sources,
     views,
     sinks,
-    connectors: connectors.map(({ name, sources: fed, supervisor: { state, error, current, restarts, standby } }) => {
-      return {
-        name,
-        sources: fed.map(({ topic }) => topic.name),
-        state,
-        error,
-        offset: current?.offset,
-        ...(standby && { standby }),
-        restarts,
-      };
-    }),
+    connectors: connectors.map(
+      ({ name, sources: fed, supervisor: { state, error, current, restarts, standby } }) => {
+        return {
+          name,
+          sources: fed.map(({ topic }) => topic.name),
+          state,
+          error,
+          offset: current?.offset,
+          ...(standby && { standby }),
+          restarts,
+        };
+      },
+    ),
     reactions,
     ...(cluster && { cluster }),
   };

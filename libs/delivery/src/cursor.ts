@@ -177,7 +177,11 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
     if (trail.filtered) trail.countExpressed();
     this.close(false);
     this.feed.remove(this);
-    const next = feed.open({ policy, filter: trail.filtered ? trail.filter : undefined, start }, flow, reader);
+    const next = feed.open(
+      { policy, filter: trail.filtered ? trail.filter : undefined, start },
+      flow,
+      reader,
+    );
     const { delivered, signals, dropped, folded } = this;
     next.filteredBefore -= this.filtered;
     return Object.assign(next, { delivered, signals, dropped, folded });

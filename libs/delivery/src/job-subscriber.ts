@@ -138,7 +138,12 @@ export class JobSubscriber extends Subscriber {
     const { jobs } = this;
     if (this.state === 'cancelled') return this.sayLastWord();
     for (let left = QUANTUM; left > 0;) {
-      if (this.suspended || !this.inbox.cursors[0].flowing || this.running + this.backingOff >= this.concurrency) return false;
+      if (
+        this.suspended ||
+        !this.inbox.cursors[0].flowing ||
+        this.running + this.backingOff >= this.concurrency
+      )
+        return false;
       const job = jobs.nextReady();
       if (job) this.call(job);
       else if (jobs.full) return false;

@@ -7,7 +7,11 @@ export interface Job {
   /** Its changes and snapshot rows. */
   readonly rows: number;
   /** Where each cursor stood before it. */
-  readonly before: readonly { readonly changes: ChangeBuilder; readonly point: Point; readonly passed: number }[];
+  readonly before: readonly {
+    readonly changes: ChangeBuilder;
+    readonly point: Point;
+    readonly passed: number;
+  }[];
   attempts: number;
   inCall: boolean;
   /** Of its last attempt, while it waits for the next. */

@@ -17,7 +17,10 @@ export interface LogBounds {
 }
 
 /** A log's totals at some moment. */
-export type LogTotals = Pick<Log, 'sequence' | 'offset' | 'timestamp' | 'watermark' | 'loadedAt' | 'loadedTo'>;
+export type LogTotals = Pick<
+  Log,
+  'sequence' | 'offset' | 'timestamp' | 'watermark' | 'loadedAt' | 'loadedTo'
+>;
 
 // A chunk is freed whole, so these bound how far a log overshoots what it must hold.
 export const CHUNK_ROWS = 8192;
@@ -58,7 +61,14 @@ export class Log implements Trail {
     private readonly bounds: LogBounds,
     before: Partial<LogTotals> = {},
   ) {
-    const { sequence = 0, offset = 0, timestamp = 0, watermark = -Infinity, loadedAt = -1, loadedTo = 0 } = before;
+    const {
+      sequence = 0,
+      offset = 0,
+      timestamp = 0,
+      watermark = -Infinity,
+      loadedAt = -1,
+      loadedTo = 0,
+    } = before;
     Object.assign(this, { sequence, offset, timestamp, watermark, loadedAt, loadedTo });
     if (sequence > 0) this.forgottenAt = timestamp;
     this.tail = new Segment('changes', NO_ROWS, 0, 0, sequence, offset, sequence, 0);

@@ -85,7 +85,10 @@ export class Registry implements Host {
 
   remote<F extends Frame>(request: RemoteRequest<F>): RemoteSubscriber<F> {
     const lane = (this.lane ??= new Lane(this.scheduler));
-    return this.add(this.setUp(remotePlan(request), {}), (setup) => new RemoteSubscriber(setup, request, lane));
+    return this.add(
+      this.setUp(remotePlan(request), {}),
+      (setup) => new RemoteSubscriber(setup, request, lane),
+    );
   }
 
   get(id: number): Subscriber | undefined {
@@ -148,7 +151,13 @@ export class Registry implements Host {
       if (feed.router?.routing)
         throw new RingsideError('INVALID_FILTER', `${owner}: a predicate cannot subscribe to its own topic.`);
       if (feed.size < settings.maxSubscribers)
-        return startOf(owner, topic, grouped || Mover.mustWait(topic, from) ? 'now' : from, policy.interest, handler?.heldFrom(topic));
+        return startOf(
+          owner,
+          topic,
+          grouped || Mover.mustWait(topic, from) ? 'now' : from,
+          policy.interest,
+          handler?.heldFrom(topic),
+        );
       const message = `${owner}: topic "${name}" has ${settings.maxSubscribers} subscribers. Cancel some, or raise maxSubscribers.`;
       throw new RingsideError('TOO_MANY_SUBSCRIBERS', message, { topic: name });
     });
@@ -164,14 +173,21 @@ export class Registry implements Host {
     const subscriber = create(setup);
     this.subscribers.set(subscriber.id, subscriber);
     try {
-      if (grouped) subscriber.member = this.joinGroup?.(subscriber, plan, starts.map(({ offset }) => offset), held);
+      if (grouped)
+        subscriber.member = this.joinGroup?.(
+          subscriber,
+          plan,
+          starts.map(({ offset }) => offset),
+          held,
+        );
     } catch (error) {
       subscriber.cancel();
       throw error;
     }
     for (const { topic, from } of grouped ? [] : plan.inputs) {
       const cursor = subscriber.inbox.cursors.find(({ feed }) => feed === topic.feed) as Cursor;
-      if (Mover.mustWait(topic, from)) this.mover.await(subscriber, cursor, topic, { owner: plan.owner, from });
+      if (Mover.mustWait(topic, from))
+        this.mover.await(subscriber, cursor, topic, { owner: plan.owner, from });
     }
     if (this.hurried) subscriber.hurry();
     subscriber.open();

@@ -19,4 +19,9 @@ export interface GroupMember {
 }
 
 /** `fromOffsets` are where the plan's inputs would start with `from: 'now'`. */
-export type JoinGroup = (subscriber: Subscriber, plan: Plan, fromOffsets: readonly number[], isHandler: boolean) => GroupMember;
+export type JoinGroup = (
+  subscriber: Subscriber,
+  plan: Plan,
+  fromOffsets: readonly number[],
+  isHandler: boolean,
+) => GroupMember;

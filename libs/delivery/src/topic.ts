@@ -110,7 +110,14 @@ export class Topic {
 
   /** One like it that is never written to, for a cursor that must wait. */
   blank(epoch: string): Topic {
-    return new Topic(this.schema, this.settings, { epoch, sequence: 0 }, this.scheduler, this.logger, undefined);
+    return new Topic(
+      this.schema,
+      this.settings,
+      { epoch, sequence: 0 },
+      this.scheduler,
+      this.logger,
+      undefined,
+    );
   }
 
   /** Checks one row and commits it. An append-only topic's row is encoded straight into the log. */
@@ -233,7 +240,9 @@ export class Topic {
     const byKey = !order && schema.key.length === 1 && PLAIN_KEYS.includes(key.type.name);
     const equality = byKey && filter?.program.equalities.find(({ column }) => column === key);
     if (table && filter && equality)
-      return snapshotOf(this.projected(table.lookUp(equality.keysOf(filter.args), log.sequence, log.timestamp)));
+      return snapshotOf(
+        this.projected(table.lookUp(equality.keysOf(filter.args), log.sequence, log.timestamp)),
+      );
     this.feed.keepLoan();
     const last = this.shared.at(order ? 1 : 0);
     let snapshot = last?.offset === log.offset ? last.snapshot.deref() : undefined;

@@ -1,5 +1,13 @@
 import { WIRE_VERSION, type Subscribed } from '../../client/src/protocol.js';
-import { isAhead, type Encoding, type Ending, type Frame, type Outlet, type RemoteSubscriber, type Topic } from '../../core/src/index.js';
+import {
+  isAhead,
+  type Encoding,
+  type Ending,
+  type Frame,
+  type Outlet,
+  type RemoteSubscriber,
+  type Topic,
+} from '../../core/src/index.js';
 import { parsePositions, RingsideError, toError, type Point } from '../../data/src/index.js';
 import { checkGrant } from './grant.js';
 import type { Hub, Revocable, Seating } from './hub.js';
@@ -14,7 +22,9 @@ const MAX_TIMER = 2 ** 31 - 1;
 const YEAR_1973 = 1e11;
 
 function isBeyond(topic: Topic, point: Point): boolean {
-  return parsePositions(topic.feed.changes.positionAfter(point))?.some((place) => isAhead(topic, place)) === true;
+  return (
+    parsePositions(topic.feed.changes.positionAfter(point))?.some((place) => isAhead(topic, place)) === true
+  );
 }
 
 export function revoked(): Refusal {
@@ -76,7 +86,10 @@ export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>,
       this.seating = undefined;
       // The client has come from a replica that was a little further on.
       const start = (): void => this.start(answer, wish, false);
-      return void topic.replication.caughtUp().then(start).catch((thrown) => this.stop(this.refusalFor(thrown)));
+      return void topic.replication
+        .caughtUp()
+        .then(start)
+        .catch((thrown) => this.stop(this.refusalFor(thrown)));
     }
     const { resumed } = (this.subscriber = engine.subscriptions.remote({
       name: `a client of ${owner}`,

@@ -5,8 +5,10 @@ import { typeOfSpec, type ColumnDeclaration, type Schema, type SchemaSpec } from
 const baseOf = ({ type }: ColumnDeclaration): string => type.replace(/\?$/, '').replaceAll(' ', '');
 const isNullable = ({ type }: ColumnDeclaration): boolean => typeOfSpec(type).nullable;
 /** Whether all replicas would give a row that lacks it the same value. */
-const hasFill = (column: ColumnDeclaration): boolean => isNullable(column) || typeof column.default === 'object';
-const keyOf = ({ key, columns }: SchemaSpec): string => key?.map((n) => `"${columns[n].name}"`).join(', ') ?? 'none';
+const hasFill = (column: ColumnDeclaration): boolean =>
+  isNullable(column) || typeof column.default === 'object';
+const keyOf = ({ key, columns }: SchemaSpec): string =>
+  key?.map((n) => `"${columns[n].name}"`).join(', ') ?? 'none';
 const find = ({ columns }: SchemaSpec, name: string): ColumnDeclaration | undefined =>
   columns.find((column) => column.name === name);
 
@@ -20,7 +22,8 @@ export function isSameShape(a: SchemaSpec, b: SchemaSpec): boolean {
 /** Why a source that is stored one way cannot take this definition, even with its columns widened. */
 export function conflictOf(own: SchemaSpec, stored: SchemaSpec): string | undefined {
   if (own.kind !== stored.kind) return `it is stored as a ${stored.kind}.`;
-  if (keyOf(own) !== keyOf(stored)) return `its stored key is ${keyOf(stored)}, and its new key is ${keyOf(own)}.`;
+  if (keyOf(own) !== keyOf(stored))
+    return `its stored key is ${keyOf(stored)}, and its new key is ${keyOf(own)}.`;
   if (stored.watermark && own.watermark?.column !== stored.watermark.column)
     return `its stored watermark is on column "${stored.watermark.column}".`;
   for (const column of own.columns) {
@@ -32,19 +35,25 @@ export function conflictOf(own: SchemaSpec, stored: SchemaSpec): string | undefi
       return `column "${name}" is stored as ${old.type}, and is now ${type}. Add a column with another name instead.`;
   }
   const lacking = stored.columns.find((column) => !find(own, column.name) && !hasFill(column));
-  return lacking && `it lacks the stored column "${lacking.name}", which is not nullable. Deploy it as nullable first.`;
+  return (
+    lacking &&
+    `it lacks the stored column "${lacking.name}", which is not nullable. Deploy it as nullable first.`
+  );
 }
 
 /** A stored column that this definition makes nullable. Replicas that have it the old way could not follow. */
 export function loosenedBy(own: SchemaSpec, stored: SchemaSpec): string | undefined {
-  const isLoosened = (old: ColumnDeclaration): boolean => !isNullable(old) && isNullable(find(own, old.name) ?? old);
+  const isLoosened = (old: ColumnDeclaration): boolean =>
+    !isNullable(old) && isNullable(find(own, old.name) ?? old);
   return stored.columns.find(isLoosened)?.name;
 }
 
 /** The stored columns, as nullable as the definition's, and then those that it adds. A stored default never changes. */
 export function widen(own: SchemaSpec, stored: SchemaSpec): SchemaSpec {
   const columns = [
-    ...stored.columns.map((old) => (isNullable(old) || !isNullable(find(own, old.name) ?? old) ? old : { ...old, type: `${old.type}?` })),
+    ...stored.columns.map((old) =>
+      isNullable(old) || !isNullable(find(own, old.name) ?? old) ? old : { ...old, type: `${old.type}?` },
+    ),
     ...own.columns.filter(({ name }) => !find(stored, name)),
   ];
   const isSame = columns.every((column, n) => column === stored.columns[n]);

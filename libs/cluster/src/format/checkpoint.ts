@@ -57,7 +57,10 @@ function sectionsOf(rows: readonly Rows[]): Rows[][] {
   const sections: Rows[][] = [];
   let [count, bytes] = [Infinity, Infinity];
   for (const run of rows) {
-    if (count >= SECTION_ROWS || bytes >= SECTION_BYTES) { sections.push([]); count = bytes = 0; }
+    if (count >= SECTION_ROWS || bytes >= SECTION_BYTES) {
+      sections.push([]);
+      count = bytes = 0;
+    }
     sections[sections.length - 1].push(run);
     count += run.end - run.start;
     bytes += run.bytes;
@@ -79,17 +82,25 @@ export async function writeBlob(
   const listed: Meta['topics'][number][] = [];
   for (const { state, rows, codec } of topics) {
     const sections = sectionsOf(rows);
-    for (const [n, runs] of sections.entries()) await put(`rows ${state.stored.life} ${n}`, codec.encode(runs));
+    for (const [n, runs] of sections.entries())
+      await put(`rows ${state.stored.life} ${n}`, codec.encode(runs));
     listed.push({ ...state, sections: sections.length });
   }
   for (const [build, state] of states) await put(`state ${build}`, state);
-  await put('meta', toBytes({ v: VERSION, generation, manifest, now, topics: listed, builds: [...states.keys()] }));
+  await put(
+    'meta',
+    toBytes({ v: VERSION, generation, manifest, now, topics: listed, builds: [...states.keys()] }),
+  );
   return { blob, size };
 }
 
 /** What a reader needs next has been trimmed away, or belongs to a history that Redis has lost. */
 export function placeGone({ name }: Ledger): RingsideError {
-  return new RingsideError('POSITION_EXPIRED', `Redis no longer holds the place reached in stream "${name}".`, { stream: name });
+  return new RingsideError(
+    'POSITION_EXPIRED',
+    `Redis no longer holds the place reached in stream "${name}".`,
+    { stream: name },
+  );
 }
 
 export class BlobReader {

@@ -78,11 +78,21 @@ export function encodeCommits<T extends Target>(
         table.runs.push(run);
         rows += run.end - run.start;
       }
-      return { topic: table.topic, rows: rows || undefined, watermark: watermark === -Infinity ? undefined : watermark };
+      return {
+        topic: table.topic,
+        rows: rows || undefined,
+        watermark: watermark === -Infinity ? undefined : watermark,
+      };
     }),
   }));
-  const bodies = Array.from(tables, ([{ codec }, { runs }]) => (runs.length > 0 ? codec.encode(runs) : new Uint8Array(0)));
-  const topics = Array.from(tables.keys(), (target, n) => ({ name: target.name, life: lifeOf(target), bytes: bodies[n].length }));
+  const bodies = Array.from(tables, ([{ codec }, { runs }]) =>
+    runs.length > 0 ? codec.encode(runs) : new Uint8Array(0),
+  );
+  const topics = Array.from(tables.keys(), (target, n) => ({
+    name: target.name,
+    life: lifeOf(target),
+    bytes: bodies[n].length,
+  }));
   return {
     header: JSON.stringify({ v: VERSION, topics, commits, ...progress }),
     body: bodies.length === 1 ? bodies[0] : Buffer.concat(bodies),

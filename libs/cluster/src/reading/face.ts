@@ -13,7 +13,10 @@ export function specOf(entry: Entry): SchemaSpec {
   return baseOf(entry).topic.schema.spec;
 }
 
-const picking = (lanes: readonly number[]) => (chunk: Chunk): Chunk => lanes.map((lane) => chunk[lane]) as unknown as Chunk;
+const picking =
+  (lanes: readonly number[]) =>
+  (chunk: Chunk): Chunk =>
+    lanes.map((lane) => chunk[lane]) as unknown as Chunk;
 
 /**
  * What subscribers see of a stored topic: a log with this app's own columns and bounds. It shares the rows and the table
@@ -35,7 +38,14 @@ export class Face {
 
   begin(history: History, original: Topic): void {
     const { entry, topic: old, context } = this;
-    this.topic = new Topic(entry.topic.schema, entry.settings, history, context.scheduler, context.logger, encodeArrow);
+    this.topic = new Topic(
+      entry.topic.schema,
+      entry.settings,
+      history,
+      context.scheduler,
+      context.logger,
+      encodeArrow,
+    );
     this.topic.replication = this.replication;
     this.topic.order = baseOf(entry).topic.order;
     this.show(original);

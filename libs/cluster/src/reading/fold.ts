@@ -35,6 +35,7 @@ export class Fold {
   computedTo = 0;
   /** What it started from, and then what the last `define` entry brought from another stream. */
   blob: BlobReader | undefined = undefined;
+  private lastInput = 0;
   private generation: string | undefined = undefined;
   /** Fetched, and not yet applied. The next is last. */
   private ahead: StoredEntry[] = [];
@@ -45,6 +46,11 @@ export class Fold {
     private readonly context: Context,
     private readonly signal: AbortSignal,
   ) {}
+
+  /** The entries since the views' last results, if any of them was a writer's. */
+  get uncomputed(): number {
+    return Math.max(0, this.lastInput - this.computedTo);
+  }
 
   get place(): Place {
     return { stream: this.ledger.name, id: this.applied };
@@ -95,9 +101,11 @@ export class Fold {
     this.time = entry.time;
     this.total = entry.total;
     this.generation = entry.generation;
+    if (kind === 'commits') this.lastInput = id;
     if (kind === 'commits' || kind === 'results') this.commit(entry);
     else if (kind === 'moved') await this.move(JSON.parse(entry.header) as Place);
-    else if (kind === 'epoch') for (const topic of this.topics.values()) if (topic.after < id) topic.beginEpoch(entry);
+    else if (kind === 'epoch')
+      for (const topic of this.topics.values()) if (topic.after < id) topic.beginEpoch(entry);
   }
 
   async step(): Promise<void> {
@@ -116,7 +124,16 @@ export class Fold {
   capture(): Capture {
     const { applied: from, time, total, manifest } = this;
     const topics = Array.from(this.topics.values(), (topic) => topic.capture(from));
-    return { from, time, total, now: time, generation: this.generation as string, manifest, topics, states: new Map() };
+    return {
+      from,
+      time,
+      total,
+      now: time,
+      generation: this.generation as string,
+      manifest,
+      topics,
+      states: new Map(),
+    };
   }
 
   private checked(entry: StoredEntry): StoredEntry {
@@ -173,7 +190,7 @@ export class Fold {
     await to.current(this.signal);
     this.ledger = to;
     this.applied = id - 1;
-    this.computedTo = 0;
+    this.computedTo = this.lastInput = 0;
     this.generation = undefined;
     this.ahead = [];
     for (const topic of this.topics.values()) topic.after = id;
@@ -184,7 +201,9 @@ export class Fold {
     const { topics, commits, input, readings = [] } = decodeHeader(header);
     const find = (name: string, life?: string): TopicFold | undefined => {
       const topic = this.topics.get(name);
-      return topic && topic.after < id && topic.stored.life === (life ?? topic.stored.life) ? topic : undefined;
+      return topic && topic.after < id && topic.stored.life === (life ?? topic.stored.life)
+        ? topic
+        : undefined;
     };
     let offset = 0;
     const tables = topics.map(({ name, life, bytes }) => {

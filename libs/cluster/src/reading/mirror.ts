@@ -1,4 +1,11 @@
-import { errorOf, fromBytes, type Entry, type SourceEntry, type Topic, type ViewEntry } from '../../../core/src/replicating.js';
+import {
+  errorOf,
+  fromBytes,
+  type Entry,
+  type SourceEntry,
+  type Topic,
+  type ViewEntry,
+} from '../../../core/src/replicating.js';
 import { toError } from '../../../data/src/index.js';
 import { newToken, type Context } from '../context.js';
 import type { Remarks } from '../format/commits.js';
@@ -24,8 +31,10 @@ export class Mirror implements FoldOwner {
   readonly origins = new Map<Entry, Origin>();
   /** The topic that has no room for the next entry. */
   blockedBy: Topic | undefined = undefined;
-  /** Hears that an entry has been left behind. */
-  onDetached: (error?: Error) => void = () => undefined;
+  /** Hears that an entry has been left behind, or has moved to another stream. */
+  onChange: (error?: Error) => void = () => undefined;
+  /** Called just before the entries get their topics. */
+  onLive: () => void = () => undefined;
   private readonly controller: AbortController;
   private readonly pin: string;
   private readonly lives: ReadonlySet<string | undefined>;
@@ -59,6 +68,7 @@ export class Mirror implements FoldOwner {
       throw error;
     }
     this.isLive = true;
+    this.onLive();
     for (const [entry, { topic }] of this.faces) {
       const { log, feed } = topic;
       const position = feed.changes.positionAfter(log.pointAt(log.sequence, log.offset));
@@ -110,7 +120,7 @@ export class Mirror implements FoldOwner {
 
   ended(faces: readonly Face[]): void {
     for (const { entry } of faces) this.remove(entry);
-    if (faces.length > 0 && this.isLive) this.onDetached();
+    if (faces.length > 0 && this.isLive) this.onChange();
   }
 
   changed(topic: TopicFold): void {
@@ -136,13 +146,17 @@ export class Mirror implements FoldOwner {
     fold.ledger.presence.pin(this.pin, () => ({ id: fold.applied, ttl: context.settings.leaseTimeout }));
     from?.presence.unpin(this.pin);
     from?.pulse.fire();
+    if (this.isLive) this.onChange();
   }
 
   /** It gives up while Redis is away or a subscriber holds it up, since whoever waits may be that subscriber. */
   private async caughtUp(): Promise<void> {
     const { ledger } = this.fold;
     const { signal } = this.controller;
-    const head = await ledger.presence.report().then((state) => state.head, () => 0);
+    const head = await ledger.presence.report().then(
+      (state) => state.head,
+      () => 0,
+    );
     while (!this.hasHad(ledger, head) && !ledger.trouble) {
       const { applied } = this.fold;
       const { blockedBy } = this;
@@ -175,7 +189,7 @@ export class Mirror implements FoldOwner {
       if (!this.isOpen) return;
       for (const entry of [...this.faces.keys()]) this.remove(entry);
       this.close();
-      this.onDetached(toError(thrown));
+      this.onChange(toError(thrown));
     }
   }
 

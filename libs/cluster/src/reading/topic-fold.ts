@@ -1,4 +1,11 @@
-import { DEFAULT_SETTINGS, EventTime, LocalDestination, Topic, type Follower, type History } from '../../../core/src/replicating.js';
+import {
+  DEFAULT_SETTINGS,
+  EventTime,
+  LocalDestination,
+  Topic,
+  type Follower,
+  type History,
+} from '../../../core/src/replicating.js';
 import { Schema, type Rows, type Tag } from '../../../data/src/index.js';
 import type { Context } from '../context.js';
 import { fits } from '../deploying/columns.js';
@@ -12,15 +19,36 @@ import { specOf, type Face } from './face.js';
 /** The faces keep the history, so the stored topic's own log keeps as little as it can. */
 const SETTINGS = { ...DEFAULT_SETTINGS, capacity: 1, maxBytes: 1 };
 
-function newHistory({ life }: StoredTopic, { generation, time }: StoredEntry, watermark: number): Required<History> {
+function newHistory(
+  { life }: StoredTopic,
+  { generation, time }: StoredEntry,
+  watermark: number,
+): Required<History> {
   const epoch = digestOf(life, generation);
-  return { epoch, startedAt: time, timestamp: time, watermark, sequence: 0, offset: 0, loadedAt: -1, loadedTo: 0 };
+  return {
+    epoch,
+    startedAt: time,
+    timestamp: time,
+    watermark,
+    sequence: 0,
+    offset: 0,
+    loadedAt: -1,
+    loadedTo: 0,
+  };
 }
 
 /** That of a topic which this entry defines. */
 export function firstState(stored: StoredTopic, entry: StoredEntry): TopicState {
   const history = newHistory(stored, entry, -Infinity);
-  return { stored, after: entry.id, history, latest: -Infinity, writtenAt: entry.time, isLoaded: false, reading: undefined };
+  return {
+    stored,
+    after: entry.id,
+    history,
+    latest: -Infinity,
+    writtenAt: entry.time,
+    isLoaded: false,
+    reading: undefined,
+  };
 }
 
 /** One topic as it follows from a stream's entries. Whoever has had the same entries has the same rows and sequences. */
@@ -76,7 +104,11 @@ export class TopicFold implements Follower {
 
   /** Later entries do not change what it gives. */
   capture(after: number): TopicCapture {
-    return { state: { ...this.state, after: Math.max(after, this.after) }, rows: this.topic.currentRows(), codec: this.codec };
+    return {
+      state: { ...this.state, after: Math.max(after, this.after) },
+      rows: this.topic.currentRows(),
+      codec: this.codec,
+    };
   }
 
   /** Takes a later definition of the same life, and gives the faces that cannot follow it. */
@@ -132,14 +164,19 @@ export class TopicFold implements Follower {
     const topic = (this.topic = new Topic(schema, SETTINGS, this.history, scheduler, logger, undefined));
     this.codec = new RowCodec(schema);
     this.destination = new LocalDestination(topic);
-    this.eventTime = spec.watermark && Object.assign(new EventTime(topic, spec.watermark), { latest, writtenAt });
+    this.eventTime =
+      spec.watermark && Object.assign(new EventTime(topic, spec.watermark), { latest, writtenAt });
     topic.feed.follow(this);
   }
 }
 
 /** `stored`, with the columns of `other` if that is a later revision of it. */
 function widest(stored: StoredTopic, other: StoredTopic | undefined): StoredTopic {
-  const isWider = stored.kind === 'source' && other?.kind === 'source' && other.life === stored.life && other.revision > stored.revision;
+  const isWider =
+    stored.kind === 'source' &&
+    other?.kind === 'source' &&
+    other.life === stored.life &&
+    other.revision > stored.revision;
   if (!isWider) return stored;
   const { columns, visible } = other.spec;
   return { ...stored, revision: other.revision, spec: { ...stored.spec, columns, visible } };

@@ -39,7 +39,9 @@ export class Batch {
   rows = 0;
   bytes = 0;
   /** The last single rows, while the next may follow them in their chunk. */
-  private open: { readonly run: { chunk: Chunk; start: number; end: number }; readonly share: Share } | undefined = undefined;
+  private open:
+    { readonly run: { chunk: Chunk; start: number; end: number }; readonly share: Share } | undefined =
+    undefined;
 
   get isFull(): boolean {
     return this.rows >= MAX_ROWS || this.bytes >= MAX_BYTES || this.drafts.length >= MAX_DRAFTS;

@@ -1,4 +1,11 @@
-import { stateFull, type Credit, type Room, type SourceDestination, type SourceEntry, type Stall } from '../../../core/src/replicating.js';
+import {
+  stateFull,
+  type Credit,
+  type Room,
+  type SourceDestination,
+  type SourceEntry,
+  type Stall,
+} from '../../../core/src/replicating.js';
 import { RingsideError, type Chunk, type Stager } from '../../../data/src/index.js';
 import { fits } from '../deploying/columns.js';
 import { RowCodec } from '../format/arrow-rows.js';
@@ -63,7 +70,10 @@ export class OutboxDestination implements SourceDestination, Target {
       return false;
     }
     if (!this.chunk || this.used === this.chunk[0].length) {
-      this.nextRoom = Math.min(MAX_CHUNK_ROWS, Math.max(FIRST_CHUNK_ROWS, this.chunk ? this.used * 2 : this.nextRoom));
+      this.nextRoom = Math.min(
+        MAX_CHUNK_ROWS,
+        Math.max(FIRST_CHUNK_ROWS, this.chunk ? this.used * 2 : this.nextRoom),
+      );
       this.chunk = stager.schema.rows.allocate(this.nextRoom);
       this.used = 0;
     }
@@ -84,12 +94,19 @@ export class OutboxDestination implements SourceDestination, Target {
 
   hasRoom(): boolean {
     const { settings, outbox, bytes } = this;
-    return this.rows < settings.capacity && bytes < settings.maxBytes && bytes < outbox.maxBytes && outbox.isOpen && !this.isHeld;
+    return (
+      this.rows < settings.capacity &&
+      bytes < settings.maxBytes &&
+      bytes < outbox.maxBytes &&
+      outbox.isOpen &&
+      !this.isHeld
+    );
   }
 
   hasReserve(): boolean {
     const { settings, outbox } = this;
-    const isBounded = this.rows < 2 * settings.capacity && this.bytes < 2 * Math.min(settings.maxBytes, outbox.maxBytes);
+    const isBounded =
+      this.rows < 2 * settings.capacity && this.bytes < 2 * Math.min(settings.maxBytes, outbox.maxBytes);
     return isBounded && !this.isHeld && outbox.ledger?.hasReserve !== false;
   }
 
@@ -147,7 +164,12 @@ export class OutboxDestination implements SourceDestination, Target {
     const found = this.outbox.ledger?.obstacle;
     if (!found) return undefined;
     const { code, message, details, cause } = found.error;
-    const error = new RingsideError(code, `Source "${this.name}": ${message}`, { ...details, source: this.name }, { cause });
+    const error = new RingsideError(
+      code,
+      `Source "${this.name}": ${message}`,
+      { ...details, source: this.name },
+      { cause },
+    );
     return { error, since: found.since };
   }
 }
@@ -161,6 +183,10 @@ function creditOf(destination: OutboxDestination): Credit {
     get stateIsFull() {
       return destination.source.topic.stateIsFull;
     },
-    feed: { room: () => destination.room(), watch: (watcher) => destination.watch(watcher), moved: () => destination.moved() },
+    feed: {
+      room: () => destination.room(),
+      watch: (watcher) => destination.watch(watcher),
+      moved: () => destination.moved(),
+    },
   };
 }

@@ -1,6 +1,13 @@
 import { performance } from 'node:perf_hooks';
 import type { Sequencer } from '../../../core/src/replicating.js';
-import { ownRows, RingsideError, toError, WATERMARK_BYTES, type Chunk, type Commit } from '../../../data/src/index.js';
+import {
+  ownRows,
+  RingsideError,
+  toError,
+  WATERMARK_BYTES,
+  type Chunk,
+  type Commit,
+} from '../../../data/src/index.js';
 import { newToken, type Context } from '../context.js';
 import { encodeCommits, stampOrigin, type Draft, type Remarks } from '../format/commits.js';
 import type { Ledger } from '../ledger.js';
@@ -75,19 +82,37 @@ export class Outbox implements Sequencer<OutboxDestination> {
     const { replaced, metadata, written, ready, offset } = note ?? {};
     const loaded = ready && [...(this.feeding?.sources.keys() ?? [])];
     const isRemarkable = silent || (replaced ?? metadata ?? written ?? loaded) !== undefined;
-    const remarks = { silent: silent || undefined, replaced, metadata, loaded, written: written && written + stampOrigin() };
+    const remarks = {
+      silent: silent || undefined,
+      replaced,
+      metadata,
+      loaded,
+      written: written && written + stampOrigin(),
+    };
     const batch = this.batch();
     if (offset !== undefined) batch.offset = this.offset = offset;
-    const owned = parts.map((part) => ({ ...part, rows: part.rows && ownRows(part.topic.stager.schema.rows, part.rows) }));
+    const owned = parts.map((part) => ({
+      ...part,
+      rows: part.rows && ownRows(part.topic.stager.schema.rows, part.rows),
+    }));
     const [first] = owned;
-    if (owned.length === 1 && first.rows && !isRemarkable) batch.addPlain(first.topic, first.rows, first.rows.bytes);
+    if (owned.length === 1 && first.rows && !isRemarkable)
+      batch.addPlain(first.topic, first.rows, first.rows.bytes);
     else if (owned.length > 0 || isRemarkable) {
       batch.drafts.push({
-        parts: parts.map((part, n) => ({ target: part.topic, runs: owned[n].rows ? [owned[n].rows] : [], watermark: part.rows ? undefined : part.watermark })),
+        parts: parts.map((part, n) => ({
+          target: part.topic,
+          runs: owned[n].rows ? [owned[n].rows] : [],
+          watermark: part.rows ? undefined : part.watermark,
+        })),
         remarks: isRemarkable ? remarks : undefined,
       });
       for (const { topic, rows } of parts)
-        batch.charge(topic, rows ? rows.end - rows.start : 1, (rows?.bytes ?? WATERMARK_BYTES) + (metadata?.length ?? 0));
+        batch.charge(
+          topic,
+          rows ? rows.end - rows.start : 1,
+          (rows?.bytes ?? WATERMARK_BYTES) + (metadata?.length ?? 0),
+        );
     }
     return this.receipt(parts.at(0)?.topic);
   }
@@ -122,7 +147,8 @@ export class Outbox implements Sequencer<OutboxDestination> {
   /** Resolves once all that it has now has been stored, or given up. */
   async flushed(): Promise<void> {
     const last = this.batches.at(-1);
-    while (last && this.batches.includes(last) && !this.context.closed.aborted) await this.pulse.next(this.context.closed);
+    while (last && this.batches.includes(last) && !this.context.closed.aborted)
+      await this.pulse.next(this.context.closed);
   }
 
   /** Passes what it has collected to the outbox that each source now has. What has none yet stays. */
@@ -148,7 +174,9 @@ export class Outbox implements Sequencer<OutboxDestination> {
   /** Gives up what it has, and says so. */
   abandon(reason: Error): void {
     const rows = this.batches.reduce((sum, batch) => sum + batch.rows, 0);
-    const names = [...new Set(this.batches.flatMap(({ shares }) => [...shares.keys()].map(({ name }) => `"${name}"`)))];
+    const names = [
+      ...new Set(this.batches.flatMap(({ shares }) => [...shares.keys()].map(({ name }) => `"${name}"`))),
+    ];
     const lost = `${rows} rows written to ${names.join(', ')} may not have reached Redis: ${reason.message}`;
     // A connector that has offsets writes them again.
     if (rows > 0 && this.offset === undefined) this.context.logger.error(lost);
@@ -254,7 +282,9 @@ export class Outbox implements Sequencer<OutboxDestination> {
       this.context.logger.error(`${batch.shares.get(target)?.rows} rows are lost. ${error.message}`);
       batch.receipts.get(target)?.reject(error);
     }
-    return refused.size === 0 ? batch.drafts : batch.drafts.filter(({ parts }) => !refused.has(parts[0].target));
+    return refused.size === 0
+      ? batch.drafts
+      : batch.drafts.filter(({ parts }) => !refused.has(parts[0].target));
   }
 
   /** What has been queued is never dropped while the app runs, so a writer can only be told that it is late. */
@@ -270,7 +300,9 @@ export class Outbox implements Sequencer<OutboxDestination> {
         const message =
           `Source "${name}": Redis has not confirmed the write within ${settings.slowSubscriberTimeout} ms. ${reason} ` +
           'It stays queued, and is written once if Redis returns while this process lives.';
-        reject(new RingsideError('UNCONFIRMED', message, { source: name }, trouble && { cause: trouble.error }));
+        reject(
+          new RingsideError('UNCONFIRMED', message, { source: name }, trouble && { cause: trouble.error }),
+        );
         receipts.delete(target);
       }
     }

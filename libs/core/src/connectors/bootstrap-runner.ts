@@ -38,7 +38,10 @@ export class BootstrapRunner extends Runner {
     const { signal } = this.controller;
     if (sources.every(({ isLoaded }) => isLoaded)) return;
     for (const [n, source] of sources.entries())
-      this.gates.set(source, route?.gates[n] ?? new Gate(new LocalDestination(source.topic, true), services.sequencer));
+      this.gates.set(
+        source,
+        route?.gates[n] ?? new Gate(new LocalDestination(source.topic, true), services.sequencer),
+      );
     const spoilt = sources.find(({ isPartlyLoaded }) => isPartlyLoaded);
     if (spoilt) throw partlyLoaded(spoilt);
     let hasReturned = false;

@@ -91,7 +91,12 @@ export class Feeders {
     };
     const policy = policyOf(label, inherited, connector.restart);
     const [everyReplica, bootstraps] = [connector.everyReplica === true, connector.bootstraps === true];
-    this.add({ role: 'connector', name, sources, exclusive, everyReplica, bootstraps, anchored }, label, policy, create);
+    this.add(
+      { role: 'connector', name, sources, exclusive, everyReplica, bootstraps, anchored },
+      label,
+      policy,
+      create,
+    );
     if (exclusive && !harness) for (const source of sources) source.reserveFor(name);
   }
 
@@ -154,7 +159,8 @@ export class Feeders {
   /** Starts anew the connectors whose threads read a topic that has been replaced. */
   restartReadersOf(topic: Entry, grace: number): void {
     for (const { supervisor } of this.all)
-      if (supervisor.current?.inputs.includes(topic)) void supervisor.revoke(grace).then(() => supervisor.granted());
+      if (supervisor.current?.inputs.includes(topic))
+        void supervisor.revoke(grace).then(() => supervisor.granted());
   }
 
   private resolve(
@@ -185,7 +191,11 @@ export class Feeders {
     const permit = cluster?.permitFor(() => feeder);
     const consequence = `, so source ${parts.sources.map(({ name }) => `"${name}"`).join(', ')} is in error`;
     const permitted = (last: Runner | undefined): Runner => Object.assign(create(last), { permit });
-    const supervisor = new Supervisor(label, consequence, policy, permitted, { logger, clock: scheduler.clock, permit });
+    const supervisor = new Supervisor(label, consequence, policy, permitted, {
+      logger,
+      clock: scheduler.clock,
+      permit,
+    });
     const feeder: Feeder = { ...parts, supervisor };
     supervisor.onChange = () => parts.sources.forEach((source) => source.changed());
     for (const source of parts.sources) source.feeders = [...source.feeders, feeder];

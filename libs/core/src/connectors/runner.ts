@@ -130,7 +130,8 @@ export abstract class Runner {
 
   protected fail(thrown: unknown): void {
     const error = toError(thrown);
-    const wasCut = error.name === 'AbortError' || (error instanceof RingsideError && error.code === 'LEASE_LOST');
+    const wasCut =
+      error.name === 'AbortError' || (error instanceof RingsideError && error.code === 'LEASE_LOST');
     if (this.lifecycle.state === 'stopping' && wasCut) return this.end();
     const spoilt = this.unloaded.find(({ isPartlyLoaded }) => isPartlyLoaded);
     this.endBootstrap(error);

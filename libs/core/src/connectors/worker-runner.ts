@@ -90,7 +90,11 @@ export class WorkerRunner extends Runner {
       const isNews = commit.note !== undefined || commit.silent === true;
       if (route) {
         const stored = route.commit(commit);
-        if (isNews) stored.then(() => this.committed(commit), () => undefined);
+        if (isNews)
+          stored.then(
+            () => this.committed(commit),
+            () => undefined,
+          );
         return;
       }
       sequencer.commitFromRing(commit as Commit<LocalDestination>);

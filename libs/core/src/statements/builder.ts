@@ -25,7 +25,9 @@ export interface BuilderServices extends Surroundings {
 }
 
 function isParkedOn({ inbox }: Subscriber, { topic }: Entry): boolean {
-  return topic.replication !== undefined && inbox.cursors.some(({ feed }) => feed.changes.schema === topic.schema);
+  return (
+    topic.replication !== undefined && inbox.cursors.some(({ feed }) => feed.changes.schema === topic.schema)
+  );
 }
 
 /** Makes and unmakes the catalog's topics. */
@@ -68,7 +70,9 @@ export class Builder {
       await this.services.deployer.deploy();
     } catch (error) {
       const refused = made.filter(({ dropped }) => !dropped).reverse();
-      await this.dispose(this.build({ actions: refused.map(({ name }) => ({ kind: 'drop', name })) }).dropped);
+      await this.dispose(
+        this.build({ actions: refused.map(({ name }) => ({ kind: 'drop', name })) }).dropped,
+      );
       throw error;
     }
   }
@@ -95,7 +99,8 @@ export class Builder {
       entry.dispose();
       const complete = (): void => {
         const readers = new Set<unknown>(topic.feed.cursors().map(({ reader }) => reader));
-        for (const subscriber of registry.list()) if (readers.has(subscriber) || isParkedOn(subscriber, entry)) subscriber.complete(name);
+        for (const subscriber of registry.list())
+          if (readers.has(subscriber) || isParkedOn(subscriber, entry)) subscriber.complete(name);
       };
       void whenPassed(markOf(topic), topic.settings.slowSubscriberTimeout).then(complete, complete);
     }

@@ -69,9 +69,7 @@ export class Executor {
     return () => {
       const inputs = planned.plan.inputs.map(entryOf);
       const views = inputs.filter((input) => input instanceof ViewEntry);
-      return asRows(
-        explainQuery(planned, inputs, threadFor(views, catalog.views, this.deployer.threads)),
-      );
+      return asRows(explainQuery(planned, inputs, threadFor(views, catalog.views, this.deployer.threads)));
     };
   }
 }

@@ -22,7 +22,10 @@ export interface CircuitServices {
 /** Node fires a longer timer at once. */
 const MAX_TIMER = 2 ** 31 - 1;
 
-export function timeOf({ name, topic, eventTime }: Pick<SourceEntry, 'name' | 'topic' | 'eventTime'>, fromStart: boolean): SourceTime {
+export function timeOf(
+  { name, topic, eventTime }: Pick<SourceEntry, 'name' | 'topic' | 'eventTime'>,
+  fromStart: boolean,
+): SourceTime {
   const { schema, log } = topic;
   const { shape } = sourceInput(schema, eventTime?.spec.column);
   const watermark = fromStart ? -Infinity : Math.max(log.watermark, eventTime?.watermark ?? -Infinity);

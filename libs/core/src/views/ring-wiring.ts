@@ -45,7 +45,9 @@ const OUTPUT_ROWS = 16_384;
 /** Text costs more to send than all the rest of a row, so what no view reads stays behind. */
 function unusedLanes({ name, rows, keyed, width }: Schema, specs: readonly ViewSpec[]): number[] {
   const read = new Set(
-    specs.flatMap(({ plan, lanes }) => lanesRead(plan, name).map((lane) => lanes?.[plan.inputs.indexOf(name)]?.[lane] ?? lane)),
+    specs.flatMap(({ plan, lanes }) =>
+      lanesRead(plan, name).map((lane) => lanes?.[plan.inputs.indexOf(name)]?.[lane] ?? lane),
+    ),
   );
   return rows.objectLanes
     .filter((lane) => !read.has(lane))

@@ -8,6 +8,11 @@ const CLEAR = 0.6;
 /** Rows that are left out are added up over this long, since every commit may have one. */
 const QUIET = 10_000;
 
+export function tooLarge(view: string, maxStateBytes: number): RingsideError {
+  const message = `Its state has reached maxStateBytes (${maxStateBytes}). Bound it with a window or retention, or raise the setting.`;
+  return new RingsideError('STATE_FULL', message, { view });
+}
+
 /** Keeps a view's figures on the app's thread, and speaks up when they call for it. */
 export class ViewGauges {
   lateRows = 0;
@@ -70,9 +75,7 @@ export class ViewGauges {
       );
     }
     this.near = share >= (this.near ? CLEAR : NEAR);
-    if (share < 1) return;
-    const message = `Its state has reached maxStateBytes (${settings.maxStateBytes}). Bound it with a window or retention, or raise the setting.`;
-    this.stop(new RingsideError('STATE_FULL', message, { view: name }));
+    if (share >= 1) this.stop(tooLarge(name, settings.maxStateBytes));
   }
 
   private get topic(): Topic {

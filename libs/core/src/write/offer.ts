@@ -54,7 +54,8 @@ export class Offer {
       destination.assertOpen(this.adds);
       if (topic.held) throw refusal('BOOTSTRAPPING', 'its existing rows are still being loaded.');
       if (gate.waiting === 0 && destination.hasRoom()) return then?.();
-      if (performance.now() >= deadline) throw destination.obstacle?.()?.error ?? refusal('SOURCE_FULL', 'it is full.');
+      if (performance.now() >= deadline)
+        throw destination.obstacle?.()?.error ?? refusal('SOURCE_FULL', 'it is full.');
       await this.movement(deadline - performance.now());
     }
   }

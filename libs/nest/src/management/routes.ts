@@ -58,7 +58,7 @@ export interface Route {
   readonly run: (services: Services, call: Call) => Answer | Promise<Answer>;
 }
 
-function shown<Status extends { readonly name: string; readonly error?: Error }>(status: Status): object {
+function shown<Status extends { readonly name?: string; readonly error?: Error }>(status: Status): object {
   return { ...status, error: status.error && failureOf(status.error) };
 }
 
@@ -149,7 +149,9 @@ function componentRoutes(kind: ComponentKind, Kind: string): Route[] {
 function appStatus({ engine }: Services): Answer {
   const { state, healthy, cluster, ...lists } = engine.status();
   const parts = Object.entries(lists).map(([kind, list]) => [kind, list.map(shown)] as const);
-  return { body: { state, healthy, ...Object.fromEntries(parts), ...(cluster && { cluster: shown(cluster) }) } };
+  return {
+    body: { state, healthy, ...Object.fromEntries(parts), ...(cluster && { cluster: shown(cluster) }) },
+  };
 }
 
 function subscriptions({ engine }: Services, { topic: only, offset, limit }: Call): Answer {

@@ -1,0 +1,369 @@
+import { hostname } from 'node:os';
+import { performance } from 'node:perf_hooks';
+import {
+  atMost,
+  type ClusterHost,
+  type ClusterStatus,
+  type Feeder,
+  type FeederPermit,
+  type JoinGroup,
+  type Membership,
+  type SourceEntry,
+  type ViewEntry,
+} from '../../core/src/replicating.js';
+import { RingsideError, toError } from '../../data/src/index.js';
+import { slowSubscriberOf, unlessStuck, whenApplied, whenComputed } from './catching-up.js';
+import { newToken, type Context } from './context.js';
+import { Deployment } from './deploying/deployment.js';
+import { Groups } from './groups/groups.js';
+import { Keeper } from './keeping/keeper.js';
+import { ViewThreads } from './keeping/view-threads.js';
+import { Ledger } from './ledger.js';
+import { OWNER, type Settings } from './options.js';
+import { Presence, Workload } from './presence.js';
+import { Mirrors } from './reading/mirrors.js';
+import { openStore } from './store/redis-store.js';
+import type { SpaceState } from './store/store.js';
+import { controllerUnder, pause } from './waiting.js';
+import type { Outbox } from './writing/outbox.js';
+import { Posts } from './writing/posts.js';
+import { Writers } from './writing/writers.js';
+
+/** A write that is awaited before the app's modules are all known has the cluster reached after so long. */
+const EARLY_WRITE = 250;
+/** How long closing waits to tell Redis, which otherwise finds out by the leases' expiry. */
+const FAREWELL = 1000;
+
+type Trouble = { readonly error: Error; readonly since: number } | undefined;
+
+/** One app's part in a cluster. */
+export class Replica implements Membership {
+  readonly joinGroup: JoinGroup;
+  private readonly context: Context;
+  private readonly controller = controllerUnder();
+  private readonly ledgers = new Map<string, Ledger>();
+  private readonly keepers = new Map<Ledger, Keeper>();
+  private readonly directory: Presence<SpaceState>;
+  private readonly viewThreads: ViewThreads;
+  private readonly deployment: Deployment;
+  private readonly mirrors: Mirrors;
+  private readonly writers: Writers;
+  private readonly posts: Posts;
+  private readonly groups: Groups;
+  private connecting: Promise<void> | undefined = undefined;
+  /** Changes to definitions and mirrors are made one at a time. */
+  private last: Promise<unknown> = Promise.resolve();
+  private isMending = false;
+  private isReviewDue = false;
+  private hasStarted = false;
+  private earlyTimer: NodeJS.Timeout | undefined;
+  private earlyError: Error | undefined = undefined;
+  private ownTrouble: Trouble = undefined;
+  private logged: Error | undefined = undefined;
+  private closing: Promise<void> | undefined = undefined;
+
+  constructor(host: ClusterHost, settings: Settings) {
+    const store = openStore(OWNER, {
+      ...settings,
+      commandTimeout: Math.max(1000, settings.leaseTimeout / 2),
+    });
+    const replica = `${hostname()}:${process.pid}:${newToken().slice(0, 6)}`;
+    const { signal: closed } = this.controller;
+    const context = (this.context = {
+      ...host,
+      settings,
+      store,
+      replica,
+      closed,
+      workload: new Workload(),
+      ledger: (name: string) => this.ledger(name),
+    });
+    const owner = {
+      applied: (ledger: Ledger, id: number) => whenApplied(ledger, id, this.mirrors.all, closed),
+      impatient: () => void (this.earlyTimer ??= setTimeout(() => this.deployEarly(), EARLY_WRITE)),
+    };
+    this.directory = new Presence(store.directory, context);
+    this.directory.onReport = () => this.reviewSoon();
+    this.viewThreads = new ViewThreads(host);
+    this.deployment = new Deployment(
+      context,
+      (ledger) => this.keep(ledger),
+      (error) => this.setTrouble(error),
+    );
+    this.mirrors = new Mirrors(this.deployment, (error) => this.mirrorChanged(error), context);
+    this.writers = new Writers(owner, context);
+    this.posts = new Posts(owner, this.mirrors.of, context);
+    this.groups = new Groups(this.directory, this.mirrors.of, context);
+    this.joinGroup = this.groups.join;
+  }
+
+  get idle(): boolean {
+    return this.outboxes.every(({ isEmpty }) => isEmpty);
+  }
+
+  get threads(): readonly number[] {
+    return this.viewThreads.runtime.threads;
+  }
+
+  private get outboxes(): Outbox[] {
+    return [...this.writers.outboxes, ...this.posts.outboxes];
+  }
+
+  private get trouble(): Trouble {
+    return (
+      this.ownTrouble ??
+      this.directory.trouble ??
+      [...this.ledgers.values()].find(({ trouble }) => trouble)?.trouble
+    );
+  }
+
+  /** In entries, since another replica may be the one that knows their rows. */
+  lagOf(view: ViewEntry): number {
+    return this.mirrors.of(view)?.fold.uncomputed ?? 0;
+  }
+
+  writingTo(source: SourceEntry): ReturnType<Membership['writingTo']> {
+    return { destination: this.writers.add(source), sequencer: this.writers };
+  }
+
+  permitFor(feeder: () => Feeder): FeederPermit {
+    return this.posts.add(feeder);
+  }
+
+  forward(source: SourceEntry, message: unknown): void {
+    this.writers.forward(source, message);
+  }
+
+  deploy(): Promise<void> {
+    const deploying = this.inTime(this.inTurn(() => this.deployAll()));
+    // A view that stops calls it, and does not wait.
+    deploying.catch(() => undefined);
+    return deploying;
+  }
+
+  groupsKnown(): Promise<void> {
+    return this.inTime(this.groups.known());
+  }
+
+  flushTo(): Promise<void> {
+    return atMost(this.context.grace, this.caughtUp());
+  }
+
+  async caughtUp(ifFull: 'wait' | 'time out' | 'hurry' = 'wait'): Promise<void> {
+    const { closed } = this.context;
+    const since = performance.now();
+    const work = async (): Promise<void> => {
+      await Promise.all(this.outboxes.map((outbox) => outbox.flushed()));
+      for (const ledger of this.ledgers.values())
+        if (ledger.written > 0) await whenComputed(ledger, this.mirrors.all, closed);
+      while (ifFull === 'time out' && this.groups.areCatchingUp && !closed.aborted) await pause(5, closed);
+    };
+    if (ifFull !== 'time out') return work();
+    const obstacle = (): Error | undefined =>
+      this.troubleFor(this.context.patience, since) ??
+      this.mirrors.all.map((mirror) => slowSubscriberOf(mirror, since)).find(Boolean);
+    return unlessStuck(work(), obstacle, this.context);
+  }
+
+  async handOver(): Promise<void> {
+    await Promise.all([this.posts.retire(), this.groups.retire()]);
+  }
+
+  stopReading(): void {
+    this.mirrors.stop();
+  }
+
+  close(): Promise<void> {
+    return (this.closing ??= this.leave());
+  }
+
+  status(): ClusterStatus {
+    const { replica, workload, closed } = this.context;
+    const { error } = this.trouble ?? {};
+    const { all, superseded } = this.mirrors;
+    const streams = [...this.keepers.keys()]
+      .filter(({ movedTo }) => !movedTo)
+      .map((ledger) => {
+        const { name, held, head, obstacle, trouble } = ledger;
+        const applied = all.filter(({ fold }) => fold.ledger === ledger).map(({ fold }) => fold.applied);
+        const isStalled = obstacle && !trouble && performance.now() - obstacle.since >= this.context.patience;
+        return {
+          name,
+          bytes: held,
+          lag: head - Math.min(head, ...applied),
+          stalledBy: isStalled ? ledger.heldBy : undefined,
+        };
+      });
+    return {
+      state: closed.aborted ? 'stopped' : error ? 'error' : this.hasStarted ? 'running' : 'starting',
+      error: closed.aborted ? undefined : error,
+      replica,
+      leases: Array.from(workload.jobs, ({ name }) => name).sort(),
+      superseded: Array.from(superseded, ({ name }) => name),
+      streams,
+    };
+  }
+
+  private ledger(name: string): Ledger {
+    const known = this.ledgers.get(name);
+    if (known) return known;
+    const ledger = new Ledger(name, this.context);
+    ledger.presence.listings = () => this.deployment.listingsIn(ledger);
+    ledger.onReport = () => this.reviewSoon();
+    this.ledgers.set(name, ledger);
+    return ledger;
+  }
+
+  private keep(ledger: Ledger): void {
+    if (this.closing) return;
+    const owner = {
+      foldsOf: () => this.mirrors.all.map(({ fold }) => fold),
+      listingsIn: () => this.deployment.listingsIn(ledger),
+    };
+    const keeper = this.keepers.get(ledger) ?? new Keeper(ledger, owner, this.viewThreads, this.context);
+    this.keepers.set(ledger, keeper);
+    ledger.presence.want(keeper);
+  }
+
+  private inTurn(change: () => Promise<void>): Promise<void> {
+    const done = this.last.then(change);
+    this.last = done.catch(() => undefined);
+    return done;
+  }
+
+  /** It goes on by itself if Redis returns later. */
+  private inTime(work: Promise<void>): Promise<void> {
+    const since = performance.now();
+    const obstacle = (): Error | undefined => {
+      const { error } = this.trouble ?? {};
+      const willPass = !error || (error as RingsideError).code === 'CLUSTER_UNAVAILABLE';
+      return willPass ? this.troubleFor(this.context.settings.connectTimeout, since) : error;
+    };
+    return unlessStuck(work, obstacle, this.context);
+  }
+
+  private troubleFor(timeout: number, since: number): Error | undefined {
+    const { trouble } = this;
+    return trouble && performance.now() - Math.max(trouble.since, since) >= timeout
+      ? trouble.error
+      : undefined;
+  }
+
+  private setTrouble(error: Error | undefined): void {
+    this.ownTrouble = error && { error, since: this.ownTrouble?.since ?? performance.now() };
+  }
+
+  private deployEarly(): void {
+    if (this.connecting) return;
+    this.deploy().catch((error: Error) => {
+      this.earlyError = error;
+      for (const outbox of this.outboxes) outbox.abandon(error);
+      void this.close();
+    });
+  }
+
+  private async deployAll(): Promise<void> {
+    const { store, settings, catalog, closed } = this.context;
+    if (this.earlyError) throw this.earlyError;
+    if (this.closing) return;
+    await (this.connecting ??= store.connect(settings.connectTimeout).then(() => {
+      closed.addEventListener('abort', store.directory.watch(this.directory.poke));
+    }));
+    const news = catalog.views.filter((view) => !this.deployment.homeOf(view));
+    if (this.deployment.hasDrops) await this.flushTo();
+    await this.deployment.assertNew().finally(() => this.attach());
+    // As without a cluster, a start gives a view that has stopped another chance.
+    const stopped = news.filter(({ lifecycle }) => lifecycle.state === 'error');
+    for (const view of stopped) view.resume();
+    if (stopped.length > 0) await this.deployment.assertNew();
+    const isStarting = (view: ViewEntry): boolean =>
+      view.lifecycle.state === 'starting' && this.mirrors.of(view)?.blockedBy === undefined;
+    const deadline = performance.now() + 2 * settings.leaseTimeout;
+    while (
+      catalog.views.filter(this.mirrors.of).some(isStarting) &&
+      performance.now() < deadline &&
+      !closed.aborted
+    )
+      await pause(2, closed);
+    this.hasStarted = true;
+  }
+
+  private async attach(): Promise<void> {
+    this.mirrors.review();
+    while (!(await this.mirrors.attach())) await pause(20, this.context.closed);
+    this.review();
+  }
+
+  private mirrorChanged(error: Error | undefined): void {
+    const isExpected = !error || (error instanceof RingsideError && error.code === 'POSITION_EXPIRED');
+    if (!isExpected) this.setTrouble(error);
+    this.review();
+  }
+
+  /** With many streams, one look serves the reports of all. */
+  private reviewSoon(): void {
+    if (this.isReviewDue) return;
+    this.isReviewDue = true;
+    void pause(Math.min(100, this.ledgers.size), this.context.closed).then(() => {
+      this.isReviewDue = false;
+      this.review();
+    });
+  }
+
+  private review(): void {
+    const { mirrors, deployment } = this;
+    if (this.context.closed.aborted) return;
+    this.logTrouble();
+    mirrors.review();
+    this.writers.review((source) =>
+      mirrors.of(source) || mirrors.superseded.has(source) ? deployment.homeOf(source) : undefined,
+    );
+    this.posts.review();
+    this.groups.review();
+    for (const { latest } of [...this.keepers.keys()]) this.keep(latest);
+    if (this.isMending || this.closing || !this.hasStarted) return;
+    if (mirrors.missing.length > 0 || deployment.hasOrphans) void this.mend();
+  }
+
+  /** Puts right what an outage, a freeze or another replica's deploy has left undone. */
+  private async mend(): Promise<void> {
+    this.isMending = true;
+    try {
+      await this.inTurn(async () => {
+        await this.deployment.assertOrphans();
+        await this.attach();
+      });
+      this.setTrouble(undefined);
+    } catch (thrown) {
+      this.setTrouble(toError(thrown));
+      await pause(1000, this.context.closed);
+    }
+    this.isMending = false;
+  }
+
+  private logTrouble(): void {
+    const { logger, store } = this.context;
+    const { error } = this.trouble ?? {};
+    if (!this.hasStarted || !error === !this.logged) return;
+    this.logged = error;
+    if (error) logger.error(`The cluster is out of reach, and writes wait: ${error.message}`);
+    else logger.log?.(`The cluster at ${store.address} is back.`);
+  }
+
+  private async leave(): Promise<void> {
+    const { store, catalog } = this.context;
+    clearTimeout(this.earlyTimer);
+    this.mirrors.stop();
+    const presences = [this.directory, ...Array.from(this.ledgers.values(), ({ presence }) => presence)];
+    const farewell = this.handOver().then(() => Promise.all(presences.map((presence) => presence.leave())));
+    await atMost(
+      FAREWELL,
+      farewell.then(() => undefined),
+    );
+    const error = new RingsideError('CLOSED', 'The app closed before Redis had confirmed the write.');
+    this.controller.abort(error);
+    for (const outbox of this.outboxes) outbox.abandon(error);
+    for (const view of catalog.views) view.lifecycle.moveTo('stopped');
+    await Promise.all([store.close(), this.viewThreads.close()]);
+  }
+}
