@@ -20,6 +20,7 @@ const NAMES = [
   'views',
   'sockets',
   'postgres',
+  'cluster',
 ];
 
 const { values: flags, positionals } = parseArgs({
