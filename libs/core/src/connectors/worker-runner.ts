@@ -59,6 +59,7 @@ export class WorkerRunner extends Runner {
   private host?: WorkerHost<ToWorker, FromWorker>;
   private inlet?: Inlet<Destination & { readonly topic: Credit }>;
   private returned = false;
+  private offsetsReceived = 0;
 
   constructor(
     name: string,
@@ -87,6 +88,7 @@ export class WorkerRunner extends Runner {
       const { postscript } = received;
       const commit =
         postscript === undefined ? received : { ...received, note: JSON.parse(postscript) as Note };
+      if (commit.note?.offset !== undefined) this.offsetsReceived++;
       const isNews = commit.note !== undefined || commit.silent === true;
       if (route) {
         const stored = route.commit(commit);
@@ -164,7 +166,7 @@ export class WorkerRunner extends Runner {
       case 'warn':
         return this.services.logger.warn(`${this.owner}: ${message.text}`);
       case 'anchor':
-        return this.anchored(message.offset);
+        return this.offsetsReceived > message.after ? this.onAnchor() : this.anchored(message.offset);
       case 'join':
         return this.join(message.id, message.topic);
       case 'leave':

@@ -51,6 +51,7 @@ export type FromWorker =
   | { readonly type: 'started' | 'listening' | 'returned' }
   | { readonly type: 'log'; readonly text: string; readonly stack?: string }
   | { readonly type: 'warn'; readonly text: string }
-  | { readonly type: 'anchor'; readonly offset: string }
+  /** `after` counts the offsets that it had sent by the ring, where later ones can overtake this message. */
+  | { readonly type: 'anchor'; readonly offset: string; readonly after: number }
   | { readonly type: 'join'; readonly id: number; readonly topic: TopicRef }
   | { readonly type: 'leave'; readonly id: number };

@@ -44,14 +44,21 @@ export async function runWorker(setup: WorkerSetup, port: MessagePort): Promise<
 
   const run = await loadWorkerModule(setup.module);
   post({ type: 'started' });
+  const writes = connectorWrites(setup.owner, writers);
+  let offsetsSent = 0;
+  const transaction: typeof writes.transaction = (write, offset) => {
+    if (offset !== undefined) offsetsSent++;
+    return writes.transaction(write, offset);
+  };
   const context = {
-    ...connectorWrites(setup.owner, writers),
+    ...writes,
+    transaction,
     data: setup.data,
     resumeFrom: setup.resumeFrom,
     cluster: setup.cluster,
     unloaded: setup.unloaded,
     warn: (text: unknown) => post({ type: 'warn', text: String(text) }),
-    anchor: (offset: string) => post({ type: 'anchor', offset }),
+    anchor: (offset: string) => post({ type: 'anchor', offset, after: offsetsSent }),
     signal: controller.signal,
     subscribe: (topic: TopicRef, options: unknown) => inputs.subscribe(topic, options),
     onProcessed: offsets.listen,
