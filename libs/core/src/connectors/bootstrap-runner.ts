@@ -13,7 +13,7 @@ export class BootstrapRunner extends Runner {
   private readonly writer: Writer = { patient: true, waiting: 0 };
   /** Its own way in, past the live writes that wait for it. */
   private readonly gates = new Map<SourceEntry, Gate>();
-  /** An append-only source's rows cannot be taken back, so they are loaded only once all have come. */
+  /** The rows of an append-only source, or of any in a cluster, cannot be taken back, so they are loaded only once all have come. */
   private kept: [SourceEntry, Rows][] = [];
   private keptBytes = 0;
   private loading = Promise.resolve();
@@ -107,7 +107,7 @@ export class BootstrapRunner extends Runner {
     const rows = source.topic.stager.rows(input);
     if (source.isLoaded) return;
     source.bootstrap?.add(rows.end);
-    if (source.topic.schema.keyed) return this.commit(source, rows);
+    if (source.topic.schema.keyed && !this.route) return this.commit(source, rows);
     this.kept.push([source, rows]);
     if ((this.keptBytes += rows.bytes) > MAX_COMMIT_BYTES) await this.loadKept();
     else await source.source.paced(rows.end);
@@ -115,7 +115,7 @@ export class BootstrapRunner extends Runner {
 
   private async loadKept(): Promise<void> {
     const kept = this.kept.splice(0).filter(([, rows]) => rows.end > 0);
-    for (const [source] of kept) source.isPartlyLoaded = true;
+    for (const [source] of kept) source.isPartlyLoaded = !source.topic.schema.keyed;
     // Loads that are not awaited one by one must still keep their order.
     this.loading = this.loading.then(async () => {
       for (const [source, rows] of kept) await this.commit(source, rows);
