@@ -18,7 +18,7 @@ export default async function follow(_: unknown, context: WorkerContext<SourceSe
   const matchers = await compileMatchers(settings, context.matcher);
   const others = settings.tables.map(({ source }) => source).filter((source) => !unloaded.includes(source));
   // After an earlier slot, changes may have been missed since a provider read its rows.
-  const provided = resumeFrom === undefined ? others : [];
+  const provided = cluster?.awaitingAnchor ?? (resumeFrom === undefined ? others : []);
   const progress: Progress = { unloaded, provided, loading: false, anchored: false, ready: false };
   const ledger = cluster && new Ledger(context, slotName(settings, cluster.name));
   while (!signal.aborted) {

@@ -43,7 +43,13 @@ export interface ConnectorContext {
    * There if the app is one of a cluster's replicas. Offsets and rows then outlive the process: `resumeFrom` is the last
    * offset that any replica stored, and an offset is processed once it is stored. `name` is the same on every replica.
    */
-  readonly cluster: { readonly name: string } | undefined;
+  readonly cluster:
+    | {
+        readonly name: string;
+        /** With `anchors`, the sources whose providers wait for this run's `anchor()`. Others that are not `unloaded` may have old rows. */
+        readonly awaitingAnchor: readonly string[];
+      }
+    | undefined;
   /** With `bootstraps`, the sources whose existing rows it is to `load`: those that nothing has given theirs yet. */
   readonly unloaded: readonly string[];
   /** With `bootstraps`, says that what it has written so far has brought its sources up to date. */

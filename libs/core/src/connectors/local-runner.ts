@@ -52,7 +52,7 @@ export class LocalRunner extends Runner {
       await this.connector.run({
         ...connectorWrites(this.owner, this.writers, (commit) => this.committed(commit)),
         resumeFrom: this.offset,
-        cluster: route?.cluster,
+        cluster: this.cluster,
         unloaded: this.unloaded.map(({ name }) => name),
         signal: this.controller.signal,
         warn: (text) => logger.warn(`${this.owner}: ${text}`),

@@ -7,6 +7,7 @@ import { markOf, whenPassed, type Mark } from '../settling.js';
 import type { SourceEntry } from '../source-entry.js';
 import type { Destination } from '../write/destination.js';
 import type { LocalSequencer } from '../write/local.js';
+import type { ConnectorContext } from './connector.js';
 
 export interface RunnerServices {
   readonly logger: Logger;
@@ -49,6 +50,7 @@ export abstract class Runner {
   private stopping?: Promise<void>;
   private unprocessed?: { readonly offset: string; readonly marks: readonly Mark[] };
   private tracking = false;
+  private hasAnchored = false;
 
   constructor(
     readonly name: string,
@@ -58,6 +60,11 @@ export abstract class Runner {
 
   protected get owner(): string {
     return `Connector "${this.name}"`;
+  }
+
+  protected get cluster(): ConnectorContext['cluster'] {
+    const waiting = this.sources.filter(({ topic }) => topic.held && !this.hasAnchored);
+    return this.route && { ...this.route.cluster, awaitingAnchor: waiting.map(({ name }) => name) };
   }
 
   /** Settles when the connector has ended, and all that it committed is in its topics. */
@@ -94,6 +101,7 @@ export abstract class Runner {
   /** Takes over from the run before it. */
   follow(last: Runner): void {
     this.offset = last.offset;
+    this.hasAnchored = last.hasAnchored;
   }
 
   /** While it is being stopped, the sources whose bootstrap its writes would wait for in vain. */
@@ -121,10 +129,12 @@ export abstract class Runner {
     if (!this.bootstraps) this.lifecycle.moveTo('running');
   }
 
-  protected anchored(offset: string): void {
-    this.offset = offset;
+  /** It has no offset if a later one has come first. */
+  protected anchored(offset: string | undefined): void {
+    this.offset = offset ?? this.offset;
+    this.hasAnchored = true;
     // The provider's rows take the same route, so they cannot be stored before it.
-    this.route?.commit({ parts: [], note: { offset } }).catch(() => undefined);
+    if (offset !== undefined) this.route?.commit({ parts: [], note: { offset } }).catch(() => undefined);
     this.onAnchor();
   }
 

@@ -109,7 +109,7 @@ export class WorkerRunner extends Runner {
       module: this.module,
       data: this.connector.data,
       resumeFrom: this.offset,
-      cluster: route?.cluster,
+      cluster: this.cluster,
       unloaded: this.unloaded.map(({ name }) => name),
       sources: sources.map(({ topic, settings }) => ({ schema: topic.schema.spec, settings })),
       asArray: Array.isArray(this.connector.sources),
@@ -166,7 +166,7 @@ export class WorkerRunner extends Runner {
       case 'warn':
         return this.services.logger.warn(`${this.owner}: ${message.text}`);
       case 'anchor':
-        return this.offsetsReceived > message.after ? this.onAnchor() : this.anchored(message.offset);
+        return this.anchored(this.offsetsReceived > message.after ? undefined : message.offset);
       case 'join':
         return this.join(message.id, message.topic);
       case 'leave':

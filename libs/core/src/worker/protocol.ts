@@ -2,6 +2,7 @@ import type { ErrorCode, SchemaSpec, TopicRef } from '../../../data/src/index.js
 import type { History } from '../../../delivery/src/index.js';
 import type { DispatcherSettings, Link } from '../../../threads/src/index.js';
 import type { ResolvedSettings } from '../settings.js';
+import type { ConnectorContext } from '../connectors/connector.js';
 
 export interface TopicSetup {
   readonly schema: SchemaSpec;
@@ -15,7 +16,7 @@ export interface WorkerSetup {
   readonly module: string;
   readonly data: unknown;
   readonly resumeFrom: string | undefined;
-  readonly cluster: { readonly name: string } | undefined;
+  readonly cluster: ConnectorContext['cluster'];
   readonly unloaded: readonly string[];
   readonly sources: readonly TopicSetup[];
   /** Whether the module takes an array of sources. */
