@@ -124,10 +124,16 @@ export class Posts {
   /** Several may have one name, and are then told apart by the order in which the modules list them. */
   private name(assignment: Assignment): void {
     const { feeder } = assignment;
-    const isTwin = ({ role, name }: Feeder): boolean => role === feeder.role && name === feeder.name;
+    const isTwin = (other: Feeder): boolean => labelOf(other) === labelOf(feeder);
     const nth = this.context.feeders().all.filter(isTwin).indexOf(feeder);
-    assignment.name = `${feeder.role} ${feeder.name}${nth > 0 ? ` (${nth + 1})` : ''}`;
+    assignment.name = `${labelOf(feeder)}${nth > 0 ? ` (${nth + 1})` : ''}`;
   }
+}
+
+/** One that is named after its sources goes by the first, so that a deploy which adds another keeps its lease and its offset. */
+function labelOf({ role, name, sources }: Feeder): string {
+  const names = sources.map((source) => source.name);
+  return `${role} ${name === names.join(', ') ? names[0] : name}`;
 }
 
 function waitsFor(provider: Feeder, { anchored, sources }: Feeder): boolean {
