@@ -384,6 +384,10 @@ clients: { topics: [top] }
         'sql: ^CREATE TABLE t (n int)\nreactions: [{ type: log, topics: t }]',
         /CREATE TABLE is not supported/,
       ],
+      ['^cluster:', /"url" and "prefix"/],
+      ['cluster:\n  url: redis://127.0.0.1:1\n  ^prefx: a', /Did you mean "prefix"/],
+      [`cluster:\n  prefix: a\n  url: ^http://:${SECRET}@127.0.0.1:1`, /: Option "url" must be a URL/],
+      [`${S}    connector: ^{ type: redis, url: "redis://127.0.0.1:1" }`, /"key" is missing/],
       ['management:\n  types: { reactions: [^mail] }', /Unknown type "mail"/],
     ];
 
@@ -395,6 +399,22 @@ clients: { topics: [top] }
       expect(message).toMatch(reason);
       expect(message).not.toContain('hunter2');
     });
+  });
+
+  it('connects to no Redis', async () => {
+    const { server, port } = await listening();
+    let connections = 0;
+    server.on('connection', () => connections++);
+    const file = await save(`
+cluster: { url: "redis://127.0.0.1:${port}", prefix: shop }
+sources:
+  - { name: s, columns: { n: int }, connector: { type: redis, url: "redis://127.0.0.1:${port}", key: in } }
+reactions:
+  - { type: webhook, topics: s, url: "http://127.0.0.1:${port}", group: billing }
+  - { type: grpc, topics: s, target: "127.0.0.1:${port}", group: audit }
+`);
+    expect(await outputOf('check', file)).toMatch(/is valid[^]*Not checked: cluster/);
+    expect(connections).toBe(0);
   });
 
   it('knows the topics of a script, whatever its comments say', async () => {

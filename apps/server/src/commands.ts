@@ -56,6 +56,7 @@ async function load(
 export async function check(path: string): Promise<void> {
   const { config, unchecked } = await load(path);
   console.log(`${path} is valid.`);
+  if (config.cluster) unchecked.push('cluster, beyond its options');
   for (const what of [...unchecked, 'whether its address is free']) console.log(`Not checked: ${what}.`);
   const command = installCommand(packagesOf(config));
   if (command) console.log(`To serve it, run \`${command}\`.`);
@@ -85,7 +86,10 @@ async function boot(
   if (gateway) await decorateGateway(gateway, config);
   const module = {
     module: ServerModule,
-    imports: [RingsideModule.forRoot(optionsOf(config.components)), ...imports],
+    imports: [
+      RingsideModule.forRoot({ ...optionsOf(config.components), cluster: config.cluster }),
+      ...imports,
+    ],
     controllers,
     providers: [RingsideHealthIndicator, ...(gateway ? [gateway] : [])],
   };
@@ -118,7 +122,8 @@ export async function serve(path: string): Promise<void> {
   const app = await boot(config, routes).catch((error: unknown) => {
     if (!(error instanceof RingsideError) || error.code === 'INVALID_CONFIG') throw error;
     // The others, such as a database that is down, are not the file's fault.
-    if (/^(INVALID_(?!FILE)|UNKNOWN_|UNSUPPORTED_|SCHEMA_)/.test(error.code)) blame(error, config.components);
+    if (/^(INVALID_(?!FILE)|UNKNOWN_(?!FORMAT)|UNSUPPORTED_|SCHEMA_)/.test(error.code))
+      blame(error, config.components);
     throw new RingsideError(error.code, file.secrets.hide(error.message));
   });
   closeOnSignal(app);

@@ -1,5 +1,6 @@
 import { BlockList, isIP } from 'node:net';
 import type { Grant, RingsideGatewayOptions } from 'nestjs-ringside/gateway';
+import { redisStreams } from 'nestjs-ringside/redis';
 import { readComponents, type Components, type Listed } from './components.js';
 import { choices, Field, isMapping } from './field.js';
 import type { ConfigFile } from './file.js';
@@ -23,6 +24,8 @@ export interface Config {
   readonly port: number;
   readonly token: string | undefined;
   readonly components: Components;
+  /** Only the server is given it, so that a rehearsal stays in the process. */
+  readonly cluster: ReturnType<typeof redisStreams> | undefined;
   readonly clients: Clients | undefined;
   readonly ingest: Section | undefined;
   readonly management: (Section & { readonly types: Types }) | undefined;
@@ -94,10 +97,17 @@ function allowedTypes(field: Field): Types {
   return Object.fromEntries(kinds) as Types;
 }
 
+function clusterOf(field: Field): Config['cluster'] {
+  if (field.value === undefined) return undefined;
+  // A section whose keys have been left out must not leave each replica on its own.
+  if (field.value === null) field.expected('a mapping with "url" and "prefix"');
+  return field.delegate([], (options) => redisStreams(options));
+}
+
 export function readConfig(file: ConfigFile): Config {
   const root = new Field(file);
   if (!root.isGiven) root.fail('The file is empty.');
-  const components = readComponents(root, ['server', 'clients', 'ingest', 'management']);
+  const components = readComponents(root, ['server', 'cluster', 'clients', 'ingest', 'management']);
   const [server, clients, ingest, management] = ['server', 'clients', 'ingest', 'management'].map((key) =>
     root.at(key),
   );
@@ -122,6 +132,7 @@ export function readConfig(file: ConfigFile): Config {
     port: portOf(server.at('port')),
     token,
     components,
+    cluster: clusterOf(root.at('cluster')),
     clients: clients.isGiven
       ? {
           ...sectionOf(clients),

@@ -98,7 +98,7 @@ export class Field {
   blame({ code, message, details }: RingsideError, own: readonly string[] = []): never {
     const reason = withoutExcerpt(message)
       .replace(/^Ringside\w+\.\w+\(\)(, topic "[^"]*")?[:,]? /, '')
-      .replace(/^(?:[a-z]+(?:Source|Bootstrap|Reaction)\(.*?\)|LiveGateway): /, '')
+      .replace(/^(?:[a-z]+(?:Source|Bootstrap|Reaction)\(.*?\)|redisStreams\(.*?\)|LiveGateway): /, '')
       .replace(/, not ("(?:[^"\\]|\\.)*"|-?\d[\d.e+-]*)(?=\.(\s|$))/g, '');
     const quoted = [...reason.matchAll(/(?:option|column|table of) "([^"]+)"/g)].map(([, name]) => name);
     const named =

@@ -20,10 +20,11 @@ function formatOf(file: Field): string {
 }
 
 /** The optional packages that it takes to serve a file, so that one command can install them all. */
-export function packagesOf({ clients, components }: Config): string[] {
+export function packagesOf({ clients, cluster, components }: Config): string[] {
   const { connectors, bootstrap, reactions } = components;
   const names = [
     '@nestjs/platform-express',
+    ...(cluster ? ['ioredis'] : []),
     ...(clients ? ['@nestjs/websockets', '@nestjs/platform-ws'] : []),
     ...[...connectors, ...bootstrap, ...reactions].flatMap(
       ({ type, field }) => (type === 'file' ? OF_FORMAT[formatOf(field)] : OF_TYPE[type]) ?? [],
