@@ -36,8 +36,6 @@ const STATUSES: Partial<Record<ErrorCode, keyof Grpc['status']>> = {
   CLOSED: 'UNAVAILABLE',
   CLUSTER_UNAVAILABLE: 'UNAVAILABLE',
   SUPERSEDED: 'UNAVAILABLE',
-  // It may have been written, so it must not look safe to retry.
-  UNCONFIRMED: 'UNKNOWN',
 };
 /** A status travels in a header, and peers bound those. */
 const MAX_DETAILS = 600;
