@@ -22,15 +22,19 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
   /** Whether anyone has ever awaited it, as opposed to polling. */
   private awaited = false;
 
-  /** In a group: its position when its owner last asked for more, and so had finished with what came before. */
-  private askedAt: string | undefined = undefined;
+  /** In a group: its position before the items that its owner has. Asking for more says that it has finished with them. */
+  private lentAt: string | undefined = undefined;
 
   override get finishedPosition(): string {
-    return this.receivers.length > 0 ? this.position : (this.askedAt ?? this.position);
+    return this.lentAt ?? this.position;
+  }
+
+  override get looping(): boolean {
+    return this.iterators > 0 && this.lentAt !== undefined && this.state !== 'cancelled';
   }
 
   override forgetTaken(): void {
-    this.askedAt = undefined;
+    this.lentAt = undefined;
   }
 
   get calling(): boolean {
@@ -55,7 +59,6 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
   run(): void {
     const { scheduler } = this.host;
     while (this.receivers.length > 0) {
-      this.asked();
       const item = this.read();
       if (item === undefined) return this.hasMore ? scheduler.schedule(this) : undefined;
       this.receivers.shift()?.receive(item);
@@ -66,7 +69,7 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
   poll(): Item | undefined {
     if (this.receivers.length > 0) return undefined;
     for (const cursor of this.inbox.cursors) if (cursor.trail.filtered) cursor.sync();
-    this.asked();
+    this.lentAt = undefined;
     let item = this.read();
     while (item === undefined && this.hasMore) item = this.read();
     if (item === undefined && this.error) throw this.error;
@@ -150,14 +153,8 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
   /** Gives nothing once the event loop is due, since a loop of resolved promises would starve it. */
   private readInTurn(): Item | undefined {
     this.awaited = true;
-    if (this.receivers.length === 0) this.asked();
+    if (this.receivers.length === 0) this.lentAt = undefined;
     return this.pace.spend() || this.receivers.length > 0 ? undefined : this.read();
-  }
-
-  private asked(): void {
-    if (!this.member) return;
-    this.askedAt = this.inbox.position;
-    this.inbox.moved();
   }
 
   private wait(receiver: Receiver): void {
@@ -174,7 +171,9 @@ export class ChannelSubscriber extends Subscriber implements Channel<Item> {
   private read(): Item | undefined {
     const { inbox } = this;
     if (inbox.idle && !this.pacer) return undefined;
+    const before = this.member && (this.lentAt ?? inbox.position);
     const item = this.take();
+    if (item) this.lentAt = before;
     inbox.moved();
     return item;
   }

@@ -171,9 +171,12 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
     this.filteredBefore += changes;
   }
 
-  /** Opens a cursor that reads another feed as this one does its own, and takes over its counts. This one is closed. */
-  reopenOn(feed: Feed, start: Start): Cursor {
-    const { trail, policy, flow, reader } = this;
+  /**
+   * Opens a cursor that reads another feed as this one does its own, and takes over its counts. This one is closed.
+   * With `keep`, the new one first gives what this one owed.
+   */
+  reopenOn(feed: Feed, start: Start, keep = false): Cursor {
+    const { trail, policy, flow, reader, backlog } = this;
     if (trail.filtered) trail.countExpressed();
     this.close(false);
     this.feed.remove(this);
@@ -184,6 +187,7 @@ export class Cursor extends BoundedWalker<Log | FilteredFeed> implements Inbox, 
     );
     const { delivered, signals, dropped, folded } = this;
     next.filteredBefore -= this.filtered;
+    if (keep) next.backlog = backlog;
     return Object.assign(next, { delivered, signals, dropped, folded });
   }
 

@@ -20,7 +20,11 @@ function isUnrouted({ trail, feed, flowing, policy }: Cursor): boolean {
 export class Merge implements Inbox {
   readonly cursors: readonly Cursor[];
 
-  constructor(cursors: readonly Cursor[]) {
+  /** In a group a change has its own topic's position alone, since the others stand elsewhere when it is given again. */
+  constructor(
+    cursors: readonly Cursor[],
+    private readonly grouped = false,
+  ) {
     this.cursors = cursors.toSorted((a, b) => (a.feed.changes.topic < b.feed.changes.topic ? -1 : 1));
   }
 
@@ -42,12 +46,12 @@ export class Merge implements Inbox {
   }
 
   take(max: number): MergedRun | Signal | undefined {
-    const { cursors } = this;
     const oldest = this.oldest();
     // Seeking calls `onError`, which may have paused or cancelled the subscription.
     if (!oldest?.seek()) return undefined;
     const entry = oldest.takeFound(max);
     if (!isRun(entry)) return entry;
+    const cursors = this.grouped ? [oldest] : this.cursors;
     const points = cursors.map((cursor) => cursor.point);
     const positionAfter = (point: Point): string =>
       joinPositions(

@@ -1,5 +1,7 @@
-import { parsePositions, RingsideError, toError, type ParsedPosition } from '../../data/src/index.js';
+import { performance } from 'node:perf_hooks';
+import { parsePositions, pointOf, RingsideError, toError, type ParsedPosition } from '../../data/src/index.js';
 import type { Cursor, Start } from './cursor.js';
+import type { Room } from './feed.js';
 import { Subscriber } from './subscriber.js';
 import { isAhead, startOf, type From } from './start.js';
 import type { Topic } from './topic.js';
@@ -40,9 +42,20 @@ export class Mover {
     const { sequence, bytes } = next.log;
     old.successor = next;
     let staying: Cursor[] = [];
+    let last = { progress: -1, since: 0 };
+    const blocker = (): Cursor | undefined => staying.find((cursor) => cursor.byteRoom() < Infinity);
+    const room = (): Room =>
+      blocker()
+        ? {
+            rows: next.settings.capacity / 2 - (next.log.sequence - sequence),
+            bytes: next.settings.maxBytes / 2 - (next.log.bytes - bytes),
+          }
+        : { rows: Infinity, bytes: Infinity };
     const moveIdle = (): void => {
       feed.router?.catchUp();
       staying = feed.cursors().filter((cursor) => !this.follow(cursor, old.latest));
+      const progress = blocker()?.reader.progress ?? -1;
+      if (progress !== last.progress) last = { progress, since: performance.now() };
       next.feed.moved();
       if (staying.length > 0) return;
       unwatch();
@@ -53,13 +66,11 @@ export class Mover {
     const unfollow = next.feed.follow({
       changed: () => undefined,
       watermarked: () => undefined,
-      room: () =>
-        staying.some((cursor) => cursor.byteRoom() < Infinity)
-          ? {
-              rows: next.settings.capacity / 2 - (next.log.sequence - sequence),
-              bytes: next.settings.maxBytes / 2 - (next.log.bytes - bytes),
-            }
-          : { rows: Infinity, bytes: Infinity },
+      room,
+      stall: () => {
+        const [cursor, left] = [blocker(), room()];
+        return cursor && (left.rows <= 0 || left.bytes <= 0) ? { cursor, since: last.since } : undefined;
+      },
     });
     moveIdle();
   }
@@ -74,22 +85,31 @@ export class Mover {
     try {
       return subscriber.move(cursor, topic, startAt(from));
     } catch (error) {
-      if (!(error instanceof RingsideError)) throw error;
+      if (!(error instanceof RingsideError) || typeof from === 'string') throw error;
     }
-    const place = typeof from === 'object' && 'epoch' in from ? from : undefined;
-    const isSameEpoch = place?.epoch === topic.feed.changes.epoch;
+    const tell = (reason: string): void => {
+      const advice = 'List "reset" and "snapshot" in `events` to get the current rows whenever this happens.';
+      subscriber.report(new RingsideError('POSITION_EXPIRED', `${reason} ${advice}`, { topic: topic.name }));
+    };
     const earliest = startAt('earliest');
-    const missed = topic.log.sequenceAt(earliest.offset) - ((isSameEpoch && place.sequence) || 0);
-    // Part of a snapshot has no place in the log, and rows that were loaded are only in the table.
-    const needsSnapshot = place && (place.sequence === undefined || (isSameEpoch && missed <= 0));
-    const moved = subscriber.move(cursor, topic, needsSnapshot ? startAt('snapshot') : earliest);
-    if (place && !needsSnapshot && !isSameEpoch) {
-      const message =
-        `"${topic.name}" has begun a new epoch, because Redis may have lost writes or the topic was defined anew. ` +
-        `It goes on there. List "reset" and "snapshot" in \`events\` to get the current rows whenever this happens.`;
-      subscriber.report(new RingsideError('POSITION_EXPIRED', message, { topic: topic.name }));
+    if ('time' in from) {
+      tell(`The cluster no longer has "${topic.name}" from that time. It begins with the oldest change.`);
+      return subscriber.move(cursor, topic, earliest);
     }
-    if (place && !needsSnapshot && missed > 0) moved.miss(missed, moved.mark);
+    const isSameEpoch = from.epoch === topic.feed.changes.epoch;
+    const missed = topic.log.sequenceAt(earliest.offset) - ((isSameEpoch && from.sequence) || 0);
+    if (isAhead(topic, from)) tell(`The position is beyond all that the cluster has of "${topic.name}".`);
+    // Part of a snapshot has no place in the log, and rows that were loaded are only in the table.
+    if (from.sequence === undefined || (isSameEpoch && missed <= 0))
+      return subscriber.move(cursor, topic, startAt('snapshot'));
+    if (!isSameEpoch)
+      tell(
+        `"${topic.name}" has begun a new epoch, because Redis may have lost writes or the topic was defined anew. ` +
+          'It goes on there.',
+      );
+    const moved = subscriber.move(cursor, topic, earliest);
+    // Its position stays before the gap until it has been told.
+    if (missed > 0) moved.miss(missed, { point: isSameEpoch ? pointOf(from) : 0, offset: -1 });
     return moved;
   }
 

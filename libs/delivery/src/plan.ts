@@ -120,6 +120,15 @@ export class Planner {
   }
 }
 
+/** A group gets every change in either `dispatchMode`, unless its own options say otherwise. */
+export function forGroup(plan: Plan): Plan {
+  const { inputs, options } = plan;
+  if (options.backpressure !== undefined) return plan;
+  const blocking = (policy: Policy): Policy =>
+    policy.overflow === 'drop-oldest' ? { ...policy, overflow: 'block' } : policy;
+  return { ...plan, inputs: inputs.map((input) => ({ ...input, policy: blocking(input.policy) })) };
+}
+
 /** For one of our own readers, which takes every change and watermark from now on. */
 export function lossless({ settings, log }: Topic): Reading {
   const interest = CHANGES | EVENT_BITS.watermark;

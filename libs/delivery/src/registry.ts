@@ -6,14 +6,14 @@ import type { Cursor } from './cursor.js';
 import type { Item } from './inbox.js';
 import { JobSubscriber } from './job-subscriber.js';
 import { Mover } from './mover.js';
-import type { Plan } from './plan.js';
+import { forGroup, type Plan } from './plan.js';
 import { Lane } from './remote/lane.js';
 import type { Frame } from './remote/outlet.js';
 import { remotePlan, RemoteSubscriber, type RemoteRequest } from './remote/remote-subscriber.js';
 import type { JoinGroup } from './replication.js';
 import type { Scheduler } from './scheduler.js';
 import type { Logger } from './settings.js';
-import { startOf } from './start.js';
+import { refuseFuture, startOf } from './start.js';
 import type { Host, Particulars, Subscriber, SubscriberSetup } from './subscriber.js';
 import type { Topic } from './topic.js';
 
@@ -140,16 +140,18 @@ export class Registry implements Host {
 
   private setUp(planned: Plan, { handler, onGone, resumes }: Opening): SubscriberSetup {
     // An Observable's plan may be older than its topic.
-    const plan = planned.inputs.some(({ topic }) => topic.successor)
+    const current = planned.inputs.some(({ topic }) => topic.successor)
       ? { ...planned, inputs: planned.inputs.map((input) => ({ ...input, topic: input.topic.latest })) }
       : planned;
+    const grouped = planned.options.group !== undefined && this.joinGroup !== undefined;
+    const plan = grouped ? forGroup(current) : current;
     const { owner, inputs, options } = plan;
-    const grouped = options.group !== undefined && this.joinGroup !== undefined;
     if (this.closed) throw new RingsideError('CLOSED', `${owner}: the app has closed.`);
     const starts = inputs.map(({ topic, from, policy }) => {
       const { name, feed, settings } = topic;
       if (feed.router?.routing)
         throw new RingsideError('INVALID_FILTER', `${owner}: a predicate cannot subscribe to its own topic.`);
+      if (grouped) refuseFuture(owner, topic, from);
       if (feed.size < settings.maxSubscribers)
         return startOf(
           owner,

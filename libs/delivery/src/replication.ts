@@ -12,6 +12,8 @@ export interface Replication {
 
 /** A subscriber's part in a group. It decides when the subscriber reads, and from where. */
 export interface GroupMember {
+  /** The changes that wait for it, beyond those that its cursors know of. */
+  readonly unread: number;
   /** It is called before the subscriber's cursors change their flow, and once more when it ends. */
   wants(flowing: boolean): void;
   /** Every attempt at this item has failed. */

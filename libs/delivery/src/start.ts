@@ -40,6 +40,12 @@ export function isAhead({ log, feed }: Topic, from: From): boolean {
   return (from.sequence ?? 0) > log.sequence || (from.loadedTo ?? 0) > log.loadedTo;
 }
 
+export function refuseFuture(owner: string, { log, feed }: Topic, from: From): void {
+  if (typeof from === 'string' || !('time' in from)) return;
+  if (from.time > Math.max(log.timestamp, feed.scheduler.clock.now()) + 1)
+    invalid(owner, `the timestamp ${new Date(from.time).toISOString()} is in the future.`);
+}
+
 /** `heldFrom` is the offset from which the log has been kept for handlers that had not been bound. */
 export function startOf(
   owner: string,
@@ -64,8 +70,7 @@ export function startOf(
     throw new RingsideError('POSITION_EXPIRED', `${owner}: ${reason} ${advice}`, { topic: name });
   };
   if ('time' in from) {
-    if (from.time > Math.max(log.timestamp, feed.scheduler.clock.now()) + 1)
-      invalid(owner, `the timestamp ${new Date(from.time).toISOString()} is in the future.`);
+    refuseFuture(owner, topic, from);
     // Nothing is known of the time before the topic started. One who can be told so is.
     if (from.time < topic.startedAt && interest & EVENT_BITS.reset)
       return startOf(owner, topic, 'snapshot', interest, heldFrom);

@@ -132,6 +132,11 @@ export abstract class Subscriber implements Subscription, Reader, Task {
     return this.position;
   }
 
+  /** In a group: whether the body of a `for await` loop has an item. */
+  get looping(): boolean {
+    return false;
+  }
+
   get progress(): number {
     return this.inbox.cursors.reduce((sum, cursor) => sum + cursor.progress, 0);
   }
@@ -200,12 +205,7 @@ export abstract class Subscriber implements Subscription, Reader, Task {
 
   /** Puts a cursor on this topic in the place of one of its own. What waited for the old one is dropped, untold. */
   move(cursor: Cursor, { feed }: Topic, start: Start): Cursor {
-    const next = cursor.reopenOn(feed, start);
-    const cursors = this.inbox.cursors.map((each) => (each === cursor ? next : each));
-    this.inbox = cursors.length === 1 ? next : new Merge(cursors);
-    if (this.pacer) this.pacer.inbox = this.inbox;
-    this.wake();
-    return next;
+    return this.replace(cursor, cursor.reopenOn(feed, start));
   }
 
   /** Has one of its cursors stand at this place and get nothing, until it is moved. */
@@ -213,6 +213,13 @@ export abstract class Subscriber implements Subscription, Reader, Task {
     const parked = this.move(cursor, topic.blank(place.epoch), { offset: 0 });
     parked.parkedAt = pointOf(place);
     return parked;
+  }
+
+  /** Parks one of its cursors after the snapshot that it is giving, so that the topic need not wait for the rest of that. */
+  stepAside(cursor: Cursor, topic: Topic): void {
+    const { point } = cursor.mark;
+    const { feed } = topic.blank(cursor.feed.changes.epoch);
+    this.replace(cursor, cursor.reopenOn(feed, { offset: 0 }, true)).parkedAt = point;
   }
 
   /** Starts no call for what it has already taken, until `forgetTaken`. */
@@ -277,7 +284,7 @@ export abstract class Subscriber implements Subscription, Reader, Task {
       filtered: sum('filtered'),
       folded: sum('folded'),
       dropped: sum('dropped'),
-      lag: sum('lag'),
+      lag: sum('lag') + (this.member?.unread ?? 0),
       failed: this.troubles?.failed ?? 0,
       retried: 0,
       age: performance.now() - this.createdAt,
@@ -395,6 +402,14 @@ export abstract class Subscriber implements Subscription, Reader, Task {
       reporter: new Reporter(this, this.particulars.onError, logger, scheduler),
       failed: 0,
     });
+  }
+
+  private replace(cursor: Cursor, next: Cursor): Cursor {
+    const cursors = this.inbox.cursors.map((each) => (each === cursor ? next : each));
+    this.inbox = cursors.length === 1 ? next : new Merge(cursors, this.member !== undefined);
+    if (this.pacer) this.pacer.inbox = this.inbox;
+    this.wake();
+    return next;
   }
 
   private setFlow(flow: 'flowing' | 'paused'): void {

@@ -81,7 +81,7 @@ export class Topic {
     private readonly scheduler: Scheduler,
     private readonly logger: Logger,
     /** Needed only if a subscriber takes batches. */
-    encodeArrow: ArrowEncoder | undefined,
+    private readonly encodeArrow: ArrowEncoder | undefined,
   ) {
     this.name = schema.name;
     this.startedAt = history.startedAt ?? scheduler.clock.now();
@@ -116,7 +116,7 @@ export class Topic {
       { epoch, sequence: 0 },
       this.scheduler,
       this.logger,
-      undefined,
+      this.encodeArrow,
     );
   }
 

@@ -16,6 +16,10 @@ export interface Bookmark extends Place {
   readonly from: Exclude<From, 'now'>;
 }
 
+export function isPosition(from: From): from is ParsedPosition {
+  return typeof from === 'object' && 'epoch' in from;
+}
+
 interface Stored extends Place {
   /** A position, `earliest`, `snapshot`, or a time in epoch milliseconds. */
   readonly from: string | number;

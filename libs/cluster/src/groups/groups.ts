@@ -19,7 +19,13 @@ export class Groups {
   ) {}
 
   get areCatchingUp(): boolean {
-    return [...this.members.keys()].some(({ isCatchingUp }) => isCatchingUp);
+    return !this.settling()();
+  }
+
+  /** Gives a test of whether the groups that run here have had what the topics have now. It throws for one that is stuck. */
+  settling(): () => boolean {
+    let tests = Array.from(this.members.keys(), (member) => member.settling());
+    return () => (tests = tests.filter((isSettled) => !isSettled())).length === 0;
   }
 
   readonly join: JoinGroup = (subscriber, { owner, options, inputs: planned }, offsets, isHandler) => {
@@ -31,15 +37,15 @@ export class Groups {
       offset: offsets[n],
     }));
     const name = Member.nameOf(group, inputs);
-    for (const [other, handler] of members) {
-      if (other.hasEnded) members.delete(other);
-      else if (isHandler && handler !== undefined && other.name === name) {
+    for (const [other, handler] of isHandler ? members : []) {
+      if (handler !== undefined && other.name === name && !other.hasEnded) {
         const message = `${owner}: ${handler} has group "${group}" on the same topics, so only one of the two would ever run. Give each a group of its own.`;
         throw new RingsideError('INVALID_HANDLER', message, { group });
       }
     }
+    const onGone = (gone: Member): void => void members.delete(gone);
     const member = new Member(
-      { group, subscriber, inputs, isFlowing: !isHandler, directory, mirrorOf },
+      { group, subscriber, inputs, isFlowing: !isHandler, directory, mirrorOf, onGone },
       context,
     );
     members.set(member, isHandler ? owner : undefined);

@@ -1,27 +1,26 @@
 import { performance } from 'node:perf_hooks';
-import type { Entry, From, GroupMember, Item, Subscriber } from '../../../core/src/replicating.js';
-import { parsePositions, type ParsedPosition } from '../../../data/src/index.js';
+import type { Entry, From, GroupMember, Item } from '../../../core/src/replicating.js';
+import { parsePositions, RingsideError, toError, type ParsedPosition } from '../../../data/src/index.js';
 import type { Context } from '../context.js';
 import { deadLetterOf, decodeBookmarks, encodeBookmarks, type Bookmark } from '../format/group-record.js';
-import type { Ledger } from '../ledger.js';
-import type { Job, Presence, Tenure } from '../presence.js';
+import type { Job, Tenure } from '../presence.js';
 import type { Mirror } from '../reading/mirror.js';
-import type { DeadLetter, SpaceState } from '../store/store.js';
-import { controllerUnder, pause, persist } from '../waiting.js';
-import { GroupReader, LOOK, park } from './group-reader.js';
+import { pause, persist } from '../waiting.js';
+import { GroupPins } from './group-pins.js';
+import { LOOK, type GroupReader } from './group-reader.js';
+import { park } from './parking.js';
+import { Turn, type TurnSetup } from './turn.js';
 
-export interface MemberSetup {
-  readonly group: string;
-  readonly subscriber: Subscriber;
+const AFTER_FAILURE = 1000;
+
+export interface MemberSetup extends TurnSetup {
   readonly inputs: readonly { readonly entry: Entry; readonly from: From; readonly offset: number }[];
   readonly isFlowing: boolean;
-  readonly directory: Presence<SpaceState>;
-  readonly mirrorOf: (entry: Entry) => Mirror | undefined;
+  /** Its subscriber has ended, and its last position has been stored. */
+  readonly onGone: (member: Member) => void;
 }
 
-const ignore = (): void => undefined;
-
-/** One subscriber of a group. It gets changes only while it has the group's lease, and stores how far it has come. */
+/** One subscriber of a group. It claims the group's lease for as long as it could take changes. */
 export class Member implements GroupMember, Job {
   readonly name: string;
   readonly isHeavy = true;
@@ -32,12 +31,9 @@ export class Member implements GroupMember, Job {
   private isRetired = false;
   /** Those that were known when it subscribed. */
   private readonly firsts = new Map<Entry, Bookmark>();
-  private readers: readonly GroupReader[] = [];
-  /** Ends its reading at once. */
-  private halt: () => void = ignore;
-  private letters: DeadLetter[] = [];
-  private pinned = new Set<Ledger>();
-  private running: Promise<void> = Promise.resolve();
+  private turn: Turn | undefined = undefined;
+  /** Its last turn has yet to be wound up. */
+  private isResting = false;
 
   constructor(
     private readonly setup: MemberSetup,
@@ -47,51 +43,49 @@ export class Member implements GroupMember, Job {
     this.name = Member.nameOf(group, inputs);
     this.isFlowing = setup.isFlowing;
     for (const input of inputs) {
-      const mirror = setup.mirrorOf(input.entry);
-      if (mirror)
-        this.firsts.set(
-          input.entry,
-          firstBookmark(input, mirror, input.offset < input.entry.topic.log.offset),
-        );
-      park(subscriber, input.entry);
+      const { entry, offset } = input;
+      const mirror = setup.mirrorOf(entry);
+      if (mirror) this.firsts.set(entry, firstBookmark(input, mirror, offset < entry.topic.log.offset));
+      park(subscriber, entry);
     }
     this.review();
   }
 
   /** One name may serve several handlers, on other topics. */
   static nameOf(group: string, inputs: MemberSetup['inputs']): string {
-    return `group ${group} of ${inputs
-      .map(({ entry }) => entry.name)
-      .sort()
-      .join(',')}`;
+    const topics = inputs.map(({ entry }) => entry.name).sort();
+    return `group ${group} of ${topics.join(',')}`;
   }
 
   get hasEnded(): boolean {
     return this.setup.subscriber.state === 'cancelled';
   }
 
-  /** Whether it is about to get changes here that the app's own topics do not know it to be waiting for. */
-  get isCatchingUp(): boolean {
-    if (!this.isWanted) return false;
-    return (
-      this.established === undefined ||
-      this.setup.directory.awaits(this) ||
-      this.readers.some(({ isLive }) => !isLive)
-    );
+  get unread(): number {
+    return this.readers.reduce((sum, { unread }) => sum + unread, 0);
+  }
+
+  private get readers(): readonly GroupReader[] {
+    return (this.isWanted && this.turn?.readers) || [];
+  }
+
+  private get hasTopics(): boolean {
+    const { inputs, mirrorOf } = this.setup;
+    return inputs.every(({ entry }) => mirrorOf(entry));
   }
 
   private get isWanted(): boolean {
-    const { inputs, mirrorOf } = this.setup;
-    return this.isFlowing && !this.isRetired && inputs.every(({ entry }) => mirrorOf(entry));
+    return this.isFlowing && !this.isRetired && this.hasTopics;
   }
 
   wants(flowing: boolean): void {
     this.isFlowing = flowing;
     this.review();
+    if (this.hasEnded) void this.setup.directory.drop(this).then(() => this.setup.onGone(this));
   }
 
   gaveUp(item: Item, error: Error, attempts: number): void {
-    this.letters.push(deadLetterOf(item, this.setup.subscriber.topic, error, attempts));
+    this.turn?.post(deadLetterOf(item, this.setup.subscriber.topic, error, attempts));
   }
 
   /** Resolves once its last position has been stored. */
@@ -103,137 +97,93 @@ export class Member implements GroupMember, Job {
 
   /** Its wishes have changed, or the topics that this replica can follow. */
   review(): void {
-    const { directory, inputs, mirrorOf } = this.setup;
-    if (inputs.every(({ entry }) => mirrorOf(entry))) this.establishing ??= this.establish().catch(ignore);
-    if (!this.isWanted) this.halt();
-    // A call that outlasted its last tenure must end before the next begins.
-    if (this.isWanted && this.established !== undefined)
-      void this.running.then(() => this.isWanted && directory.want(this));
-    else void directory.drop(this);
+    const { directory } = this.setup;
+    if (this.hasTopics) this.establishing ??= this.establish();
+    if (!this.isWanted) {
+      this.turn?.halt();
+      void directory.drop(this);
+    } else if (this.established !== undefined && !this.isResting) directory.want(this);
+  }
+
+  /**
+   * Gives a test of whether it has had what its topics have now, or is not the one to have it. That throws once its
+   * subscriber has made no progress for a topic's `slowSubscriberTimeout`.
+   */
+  settling(): () => boolean {
+    const { inputs, subscriber, directory } = this.setup;
+    const ends = inputs.map(({ entry: { topic } }) => ({ topic, offset: topic.log.offset }));
+    let last = { progress: -1, since: 0 };
+    return () => {
+      if (!this.isWanted) return true;
+      if (!this.turn && !this.isResting) return this.established !== undefined && !directory.awaits(this);
+      const { readers } = this;
+      const behind = this.turn ? readers.findIndex((reader, n) => !reader.hasPassed(ends[n])) : 0;
+      if (behind < 0) return true;
+      const { progress, calling, name } = subscriber;
+      const { name: source, settings } = ends[behind].topic;
+      const timeout = settings.slowSubscriberTimeout;
+      if (progress !== last.progress || !calling) last = { progress, since: performance.now() };
+      if (performance.now() - last.since < timeout) return false;
+      const message = `settled(): subscriber "${name}" of "${source}" made no progress for ${timeout} ms.`;
+      throw new RingsideError('SLOW_SUBSCRIBER', message, { source, subscriber: name });
+    };
   }
 
   async run(tenure: Tenure): Promise<void> {
-    const { subscriber, inputs, mirrorOf, directory } = this.setup;
-    await this.running;
-    if (!this.isWanted) return;
+    const { setup, context } = this;
+    if (!this.isWanted || tenure.ending.aborted) return;
     // Where Redis has lost the group, it is new again.
-    const bookmarks = decodeBookmarks(tenure.value ?? (this.established as string));
-    const reading = controllerUnder(tenure.ending);
-    const readers = inputs.map(
-      ({ entry }) =>
-        new GroupReader(
-          entry,
-          bookmarks.get(entry.name) as Bookmark,
-          subscriber,
-          mirrorOf(entry) as Mirror,
-          this.context,
-        ),
-    );
-    const stopReading = (): void => {
-      subscriber.suspend();
-      for (const { entry } of inputs) park(subscriber, entry);
-    };
-    if (reading.signal.aborted) return;
-    reading.signal.addEventListener('abort', stopReading);
-    this.readers = readers;
-    this.halt = () => reading.abort();
-    this.pin(bookmarks);
-    let stored = tenure.value;
+    const stored = decodeBookmarks(tenure.value ?? (this.established as string));
+    const bookmarks = new Map(setup.inputs.map(({ entry }) => [entry, stored.get(entry.name) as Bookmark]));
+    this.turn = new Turn(tenure, bookmarks, setup, context);
+    let delay = 0;
     try {
-      const reads = Promise.all(readers.map((reader) => reader.run(reading.signal)));
-      const records = (async () => {
-        for (; !reading.signal.aborted; await pause(LOOK, reading.signal))
-          stored = await this.record(tenure, stored);
-      })();
-      await Promise.race([reads, records]).catch((error) =>
-        reading.signal.aborted ? undefined : Promise.reject(error as Error),
-      );
-      reading.abort();
-      await records;
-      await this.callsEnded(tenure.lost, this.context.grace / 2);
-      await this.record(tenure, stored);
-    } finally {
-      reading.abort();
-      this.readers = [];
-      if (!tenure.lost.aborted)
-        await Promise.all(Array.from(this.pinned, ({ presence }) => presence.report().catch(ignore)));
-      for (const { presence } of this.pinned) presence.leavePin(this.name);
-      this.pinned.clear();
-      if (subscriber.calling) void directory.drop(this);
-      this.running = this.callsEnded(this.context.closed, Infinity).then(() => this.forget());
+      await this.turn.run();
+    } catch (thrown) {
+      const { message, stack } = toError(thrown);
+      if (!tenure.lost.aborted) {
+        context.logger.error(`The cluster's ${this.name} failed, and starts again: ${message}`, stack);
+        delay = AFTER_FAILURE;
+      }
     }
+    this.turn = undefined;
+    void this.rest(delay);
   }
 
-  private forget(): void {
-    this.letters = [];
-    if (!this.hasEnded) this.setup.subscriber.forgetTaken();
-    if (this.isWanted) this.setup.directory.want(this);
-  }
-
-  private async callsEnded(signal: AbortSignal, patience: number): Promise<void> {
-    const deadline = performance.now() + patience;
-    while (this.setup.subscriber.calling && !signal.aborted && performance.now() < deadline)
-      await pause(5, signal);
+  /** It claims the lease again only when a call that has outlasted its turn has ended. */
+  private async rest(delay: number): Promise<void> {
+    const { subscriber, directory } = this.setup;
+    const { closed } = this.context;
+    this.isResting = true;
+    await directory.drop(this);
+    if (delay > 0) await pause(delay, closed);
+    while (subscriber.calling && !this.hasEnded && !closed.aborted) await pause(LOOK, closed);
+    if (!this.hasEnded) subscriber.forgetTaken();
+    this.isResting = false;
+    if (!closed.aborted) this.review();
   }
 
   private async establish(): Promise<void> {
     const { store, closed } = this.context;
-    const { inputs, mirrorOf } = this.setup;
-    const firsts = inputs.map(
-      (input) =>
-        [
-          input.entry.name,
-          this.firsts.get(input.entry) ?? firstBookmark(input, mirrorOf(input.entry) as Mirror, true),
-        ] as const,
-    );
-    const own = encodeBookmarks(new Map(firsts));
-    const value = await persist(
-      () => store.directory.establish(this.name, own),
-      closed,
-      this.setup.directory.poke,
-    );
-    // It may be a while before any replica runs it. One that does so already has a later pin, and soon puts that back.
-    const pinned = this.pin(decodeBookmarks(value));
-    await Promise.all(Array.from(pinned, (ledger) => ledger.current(closed)));
-    for (const { presence } of pinned) presence.leavePin(this.name);
-    this.established = value;
-    this.review();
-  }
-
-  /** Gives what is stored then. */
-  private async record(tenure: Tenure, stored: string | undefined): Promise<string | undefined> {
-    const { store, settings } = this.context;
-    const { subscriber, group, directory } = this.setup;
-    const places = parsePositions(subscriber.finishedPosition) as ParsedPosition[];
-    const placeIn = (name: string): ParsedPosition =>
-      places.find(({ topic }) => topic === name) as ParsedPosition;
-    const bookmarks = new Map(
-      this.readers.map((reader) => [reader.entry.name, reader.bookmarkAt(placeIn(reader.entry.name))]),
-    );
-    const value = encodeBookmarks(bookmarks);
-    const letters = this.letters.splice(0);
-    if (value === stored && letters.length === 0) return stored;
-    const dead = letters.length > 0 ? { group, letters, max: settings.maxDeadLetters } : undefined;
-    if (
-      !(await persist(() => store.directory.record(tenure.lease, value, dead), tenure.lost, directory.poke))
-    )
-      tenure.lose();
-    tenure.lost.throwIfAborted();
-    this.pin(bookmarks);
-    return value;
-  }
-
-  private pin(bookmarks: ReadonlyMap<string, Bookmark>): Set<Ledger> {
-    const { context, name } = this;
-    const ids = new Map<Ledger, number>();
-    for (const { stream, id } of bookmarks.values()) {
-      const ledger = context.ledger(stream);
-      ids.set(ledger, Math.min(id, ids.get(ledger) ?? id));
+    const { inputs, mirrorOf, directory, subscriber } = this.setup;
+    const firsts = new Map<string, Bookmark>();
+    for (const input of inputs) {
+      const { entry } = input;
+      firsts.set(entry.name, this.firsts.get(entry) ?? firstBookmark(input, mirrorOf(entry) as Mirror, true));
     }
-    for (const ledger of this.pinned) if (!ids.has(ledger)) ledger.presence.unpin(name);
-    for (const [{ presence }, id] of ids)
-      presence.pin(name, () => ({ id, ttl: context.settings.groupExpiry }));
-    return (this.pinned = new Set(ids.keys()));
+    const own = encodeBookmarks(firsts);
+    try {
+      const value = await persist(() => store.directory.establish(this.name, own), closed, directory.poke);
+      // It may be a while before any replica runs it. One that does so already has later pins, and soon puts those back.
+      const pins = new GroupPins(this.name, this.context);
+      pins.set(decodeBookmarks(value));
+      await pins.leave((ledger) => ledger.current(closed));
+      this.established = value;
+    } catch (thrown) {
+      // As when a later release has stored the position.
+      if (!closed.aborted) subscriber.failWith(toError(thrown));
+    }
+    if (!closed.aborted) this.review();
   }
 }
 

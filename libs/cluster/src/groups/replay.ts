@@ -2,7 +2,7 @@ import { isAhead, StartupHold, type Entry, type Topic } from '../../../core/src/
 import { RingsideError } from '../../../data/src/index.js';
 import type { Context } from '../context.js';
 import { fits } from '../deploying/columns.js';
-import type { Bookmark } from '../format/group-record.js';
+import { isPosition, type Bookmark } from '../format/group-record.js';
 import type { StoredTopic } from '../format/manifest.js';
 import type { Ledger } from '../ledger.js';
 import { baseOf, Face, specOf } from '../reading/face.js';
@@ -10,8 +10,18 @@ import { Fold, type FoldOwner } from '../reading/fold.js';
 import type { TopicFold } from '../reading/topic-fold.js';
 import { movementOf } from '../waiting.js';
 
-/** It is called again if the topic's life ends, and the subscriber is to go on in the next. */
-type Begin = (replay: Replay, heldFrom: number) => void;
+/** The keeper may delete a checkpoint that is being read, in favour of one that serves as well. */
+const ATTEMPTS = 3;
+
+export interface ReplayOwner {
+  /** It is called again if the topic's life ends, and the subscriber is to go on in the next. */
+  begin(replay: Replay, heldFrom: number): void;
+  /** It has had another entry, since `begin`. */
+  applied(): void;
+}
+
+/** `ended`: its subscriber has had all of a life that has ended. */
+type Outcome = 'ended' | 'not found' | 'lost its way';
 
 /** A topic of one group's own, made again from a checkpoint and the entries after it. */
 export class Replay implements FoldOwner {
@@ -20,6 +30,8 @@ export class Replay implements FoldOwner {
   /** Its topic's life has ended, and it gets no more changes. */
   private hasEnded = false;
   private hasBegun = false;
+  /** The last epoch's topic, which its subscriber leaves once it has had all of it. */
+  private previous: Topic | undefined = undefined;
   private hold: StartupHold | undefined = undefined;
 
   /** With `life`, it takes no other. */
@@ -35,28 +47,24 @@ export class Replay implements FoldOwner {
 
   /**
    * Looks for a bookmark's place, calls `begin`, and feeds the topic as its subscriber makes room. Where the place is gone
-   * it begins with the oldest that Redis has of the present topic. It resolves if it has lost its way after it began.
+   * it begins with the oldest that Redis has of the present topic. It resolves if it has lost its way.
    */
   static async run(
     entry: Entry,
     bookmark: Bookmark,
     home: Ledger,
-    begin: Begin,
+    owner: ReplayOwner,
     context: Context,
     signal: AbortSignal,
   ): Promise<void> {
     const { stream, id, from } = bookmark;
-    if (typeof from === 'object' && 'epoch' in from) {
+    for (let left = isPosition(from) ? ATTEMPTS : 0; left > 0; left--) {
       const exact = new Replay(entry, context.ledger(stream), undefined, context, signal);
-      const hasEnded = await exact.attempt(id, from, begin);
-      if (exact.hasBegun && !hasEnded) return;
+      if ((await exact.attempt(id, from, owner)) !== 'lost its way') break;
+      if (exact.hasBegun) return;
     }
     const { life } = home.latest.manifest.topics.get(baseOf(entry).name) ?? {};
-    await new Replay(entry, home.latest, life, context, signal).attempt(
-      0,
-      typeof from === 'object' && 'time' in from ? from : 'earliest',
-      begin,
-    );
+    await new Replay(entry, home.latest, life, context, signal).attempt(0, from, owner);
   }
 
   get topic(): Topic {
@@ -78,8 +86,11 @@ export class Replay implements FoldOwner {
       { secret: topic.stored.secret, caughtUp: () => Promise.resolve() },
       this.context,
     ));
-    face.onRenewed = (old) =>
-      this.hasBegun ? this.context.registry.mover.succeed(old, face.topic) : this.keepFromHere();
+    face.onRenewed = (old) => {
+      if (!this.hasBegun) return this.keepFromHere();
+      this.previous = old;
+      this.context.registry.mover.succeed(old, face.topic);
+    };
     this.hasEnded = false;
     topic.add(face);
     this.keepFromHere();
@@ -89,20 +100,19 @@ export class Replay implements FoldOwner {
     this.hasEnded ||= faces.length > 0;
   }
 
-  /** Answers whether its subscriber has had all of a life that has ended. */
-  private async attempt(id: number, from: Bookmark['from'], begin: Begin): Promise<boolean> {
+  private async attempt(id: number, from: Bookmark['from'], owner: ReplayOwner): Promise<Outcome> {
     try {
       await this.fold.restore((all) => all.findLast(({ to }) => to <= id));
-      if (!(await this.seek(from))) return false;
+      if (!(await this.seek(from))) return 'not found';
       this.signal.throwIfAborted();
       const hold = this.hold as StartupHold;
       this.hasBegun = true;
-      begin(this, hold.cursor.offset);
+      owner.begin(this, hold.cursor.offset);
       hold.release();
-      await this.feed();
-      return true;
+      await this.feed(owner);
+      return 'ended';
     } catch (error) {
-      if (error instanceof RingsideError && error.code === 'POSITION_EXPIRED') return false;
+      if (error instanceof RingsideError && error.code === 'POSITION_EXPIRED') return 'lost its way';
       throw error;
     }
   }
@@ -114,19 +124,15 @@ export class Replay implements FoldOwner {
     for (;;) {
       const topic = this.face?.topic;
       const isAtEnd = fold.applied >= fold.ledger.head;
-      if (topic && typeof from === 'string') return true;
-      if (
-        topic &&
-        typeof from === 'object' &&
-        'time' in from &&
-        (topic.log.timestamp >= from.time || isAtEnd)
-      )
-        return true;
-      if (typeof from === 'object' && 'epoch' in from) {
+      if (typeof from === 'string' || 'time' in from) {
+        if (topic && (typeof from === 'string' || topic.log.timestamp >= from.time || isAtEnd)) return true;
+      } else {
         const isInEpoch = topic?.feed.changes.epoch === from.epoch;
         // An epoch that ended short of the place has lost its last changes with Redis's data.
         if (isInEpoch ? !isAhead(topic, from) : wasInEpoch) return true;
-        if (isAtEnd) return false;
+        // With a life, it is the last resort.
+        if (this.life !== undefined && topic && (isAtEnd || !isInEpoch)) return true;
+        if (this.life === undefined && isAtEnd) return false;
         wasInEpoch = isInEpoch;
       }
       if (topic) this.keepFromHere();
@@ -140,7 +146,7 @@ export class Replay implements FoldOwner {
     this.hold = new StartupHold(this.topic);
   }
 
-  private async feed(): Promise<void> {
+  private async feed(owner: ReplayOwner): Promise<void> {
     const { fold, signal } = this;
     const until = async (holds: () => boolean): Promise<void> => {
       while (!holds() && !signal.aborted) await movementOf(this.topic, signal);
@@ -148,13 +154,15 @@ export class Replay implements FoldOwner {
     };
     // One that may drop changes is given them no faster than it takes them, or a replay would drop nearly all.
     const isTaken = (most: number): boolean =>
-      this.topic.feed.cursors().every((cursor) => cursor.lag <= most * cursor.allowance);
+      !this.previous?.feed.size && this.topic.feed.cursors().every((cursor) => cursor.lag <= most * cursor.allowance);
     while (!this.hasEnded) {
       const entry = await fold.next();
       await until(() => this.topic.feed.hasRoom() && isTaken(0.5));
+      this.previous = undefined;
       await fold.apply(entry);
+      this.topic.feed.router?.catchUp();
+      owner.applied();
     }
-    this.topic.feed.router?.catchUp();
     await until(() => isTaken(0));
   }
 }

@@ -5,7 +5,8 @@ import type { Ledger } from '../ledger.js';
 import type { Tenure } from '../presence.js';
 import type { Checkpoint } from '../store/store.js';
 
-const MAX_CHECKPOINTS = 16;
+/** Each has all the tables, so large ones are fewer: about as many as fit in `maxBytes`. */
+const [FEW_CHECKPOINTS, MAX_CHECKPOINTS] = [4, 16];
 
 /** A stream's checkpoints, for its keeper: when to make one, and which one to trim to. */
 export class Archive {
@@ -57,7 +58,7 @@ export class Archive {
     const base = state === this.refusedAt ? undefined : this.nextBase();
     if (!base || base.from <= state.trimmed) return;
     if (await ledger.persist((stream) => stream.trim(tenure.lease, base.blob), tenure.ending))
-      this.checkpoints = this.checkpoints.slice(this.checkpoints.indexOf(base));
+      this.checkpoints = this.checkpoints.filter(({ from }) => from >= base.from);
     this.refusedAt = await ledger.current(tenure.ending);
   }
 
@@ -79,21 +80,26 @@ export class Archive {
     const { from, total, time, topics } = capture;
     const to = topics.reduce((most, { state }) => Math.max(most, state.after), from);
     const checkpoint = { ...(await writeBlob(ledger, capture, tenure.ending)), from, to, total, time };
-    const replaced = this.leastUseful();
-    const blobs = replaced ? [replaced.blob] : [];
+    const replaced = this.leastUseful(checkpoint.size);
+    const blobs = replaced.map(({ blob }) => blob);
     if (!(await ledger.persist((stream) => stream.publish(tenure.lease, checkpoint, blobs), tenure.ending))) {
       tenure.lose();
       tenure.lost.throwIfAborted();
     }
-    this.checkpoints = [...this.checkpoints.filter((each) => each !== replaced), checkpoint];
+    this.checkpoints = [...this.checkpoints.filter((each) => !replaced.includes(each)), checkpoint];
     this.refusedAt = undefined;
   }
 
-  /** If there are too many, the one that is closest to the one before it. */
-  private leastUseful(): Checkpoint | undefined {
-    const { checkpoints } = this;
-    if (checkpoints.length < MAX_CHECKPOINTS) return undefined;
-    const gaps = checkpoints.map(({ total }, n) => (n === 0 ? Infinity : total - checkpoints[n - 1].total));
-    return checkpoints[gaps.indexOf(Math.min(...gaps))];
+  /** Those that make room for one of this size: each time, the one that is closest to the one before it. */
+  private leastUseful(size: number): Checkpoint[] {
+    const fitting = Math.floor(this.context.settings.maxBytes / size);
+    const most = Math.min(MAX_CHECKPOINTS, Math.max(FEW_CHECKPOINTS, fitting));
+    const kept = [...this.checkpoints];
+    const replaced: Checkpoint[] = [];
+    while (kept.length >= most) {
+      const gaps = kept.map(({ total }, n) => (n === 0 ? Infinity : total - kept[n - 1].total));
+      replaced.push(...kept.splice(gaps.indexOf(Math.min(...gaps)), 1));
+    }
+    return replaced;
   }
 }

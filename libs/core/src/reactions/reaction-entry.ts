@@ -124,6 +124,7 @@ export class ReactionEntry {
     const plan = this.planFrom(this.subscriber.position);
     const inputs = [...plan.inputs];
     const missed = inputs.map(() => 0);
+    const notices: Error[] = [];
     // Only a topic whose place is gone starts elsewhere, or the others' changes would come twice.
     let subscriber: Subscriber | undefined;
     while (!subscriber) {
@@ -133,13 +134,18 @@ export class ReactionEntry {
         if (!(error instanceof RingsideError) || error.code !== 'POSITION_EXPIRED') throw error;
         const n = inputs.findIndex(({ topic }) => topic.name === error.details.topic);
         const { topic, from } = inputs[n];
-        const { sequence } = from as ParsedPosition;
+        const { epoch, sequence: own } = from as ParsedPosition;
+        // In a cluster a topic may begin a new epoch, whose sequences start again.
+        const isNewEpoch = own !== undefined && epoch !== topic.feed.changes.epoch;
+        const sequence = isNewEpoch ? 0 : own;
+        if (isNewEpoch) notices.push(error);
         // Part of a snapshot has no place in the log, and rows that were loaded are only in the table.
-        const needsSnapshot = sequence === undefined || sequence >= topic.log.earliest;
+        const needsSnapshot = sequence === undefined || (!isNewEpoch && sequence >= topic.log.earliest);
         inputs[n] = { ...inputs[n], from: needsSnapshot ? 'snapshot' : 'earliest' };
         if (!needsSnapshot) missed[n] = topic.log.earliest - sequence;
       }
     }
+    for (const notice of notices) subscriber.report(notice);
     for (const [n, count] of missed.entries())
       if (count > 0) subscriber.missed(subscriber.inbox.cursors[n], count);
     this.past = addCounts(this.past, { ...NO_COUNTS, dropped: missed.reduce((a, b) => a + b) });
