@@ -56,7 +56,7 @@ export async function serve(
 
 /** A TCP proxy that plays a bad network, and gives successive servers one address. */
 export async function proxyTo(port: number) {
-  const pairs = new Set<{ near; far; silent: boolean }>();
+  const pairs = new Set<{ near; far; silent: boolean; deaf?: boolean }>();
   const proxy = {
     port: 0,
     target: port,
@@ -73,6 +73,10 @@ export async function proxyTo(port: number) {
     silence() {
       for (const pair of pairs) pair.silent = true;
     },
+    /** The server still hears the present connections, and they hear nothing of it. */
+    deafen() {
+      for (const pair of pairs) pair.deaf = true;
+    },
   };
   const server = createServer({ noDelay: true }, (near) => {
     proxy.connections++;
@@ -82,7 +86,7 @@ export async function proxyTo(port: number) {
     pairs.add(pair);
     near.on('data', (data) => pair.silent || far.write(data));
     far.on('data', (data) => {
-      if (pair.silent) return;
+      if (pair.silent || pair.deaf) return;
       if (data.length > proxy.cutAfter) {
         near.end(data.subarray(0, proxy.cutAfter));
         far.destroy();
