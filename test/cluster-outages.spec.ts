@@ -132,9 +132,7 @@ describeRedis('writes in a cluster', () => {
 
   it('reach each of a thousand sources', async () => {
     const sources = range(1000).map((n) => defineSource(`s${n}`, { columns: { n: 'int' } }));
-    const t0 = Date.now(), c0 = process.cpuUsage(); // DBG
     const a = await replica({ sources, cluster: { leaseTimeout: 10_000 } });
-    const t1 = Date.now(), c1 = process.cpuUsage(c0); await new Promise(r => setTimeout(r, 2000)); const c2 = process.cpuUsage(); await new Promise(r => setTimeout(r, 4000)); console.log(t1 - t0, c1, process.cpuUsage(c2)); // DBG
     const seen = sources.map((source) => collect(a.subs, source));
     await Promise.all(sources.map((source, n) => a.ringside.source(source).push({ n })));
     await a.ringside.settled();
@@ -228,7 +226,7 @@ describeRedis('a cluster whose Redis keeps every write', () => {
     const write = outcomeOf(a.ringside.source(events).push(numbered(2)));
     await rig.redis.kill();
     await a.app.close().finally(() => rig.redis.start());
-    expect(await write).toBe('CLOSED');
+    expect(await write).toBe('UNCONFIRMED');
     expect(a.logs).toContainEqual(expect.stringContaining('2 rows written to "events" may not have reached Redis'));
   });
 });

@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import type { ClusterHost } from '../../core/src/replicating.js';
 import type { Ledger } from './ledger.js';
 import type { Settings } from './options.js';
-import type { Workload } from './presence.js';
 import type { Store } from './store/store.js';
+import type { Workload } from './workload.js';
 
 /** What all the parts of one replica share. */
 export interface Context extends ClusterHost {

@@ -27,7 +27,7 @@ export class Ledger {
   total = 0;
   held = 0;
   generation: string | undefined = undefined;
-  /** The last entry that this replica's writers appended. */
+  /** The last entry that this replica's writers appended in this generation. An earlier one's id may mean another entry now. */
   written = 0;
   /** Hears that there may be more room, or less. */
   readonly watchers = new Set<() => void>();
@@ -134,14 +134,17 @@ export class Ledger {
 
   async append(append: Append, signal: AbortSignal): Promise<Appended> {
     const result = await this.persist((stream) => stream.append(append), signal);
-    if (result.outcome === 'repeated') this.grew(result.id);
-    if (result.outcome !== 'appended') return result;
+    if (!('id' in result)) return result;
+    // Its id counts in a history that this replica may not know of yet.
+    if (result.outcome === 'repeated' || result.generation !== this.generation)
+      await this.presence.report().catch(() => undefined);
+    if (result.outcome === 'repeated') return (this.grew(result.id), result);
     const { id, generation, time, total, held } = result;
     const { kind, header, body } = append;
-    if (generation !== this.generation) this.presence.poke();
+    if (generation !== this.generation) return result;
     // This replica's own readers need not fetch it.
     this.tail.keep({ id, generation, time, total, kind, header, body });
-    this.weigh(total, held);
+    if (total > this.total) this.weigh(total, held);
     this.grew(id);
     return result;
   }
@@ -176,7 +179,7 @@ export class Ledger {
     if (state.generation !== this.generation) {
       this.generation = state.generation;
       this.head = state.head;
-      this.written = Math.min(this.written, state.head);
+      this.written = 0;
       this.tail.clear();
     }
     this.head = Math.max(this.head, state.head);

@@ -1,5 +1,4 @@
 import {
-  accepting,
   flag,
   integer,
   listOf,
@@ -47,12 +46,15 @@ const atLeast =
   (value, refuse) =>
     rule(value, refuse) >= least ? Math.ceil(rule(value, refuse)) : refuse(`must be at least ${least} ms.`);
 
+/** It does not quote the value, which may be a misplaced URL with a password. */
+const prefix: Rule<string> = (value, refuse) =>
+  typeof value === 'string' && /^[\w.-]{1,100}$/.test(value)
+    ? value
+    : refuse('must be 1 to 100 letters, digits, "_", "." or "-".');
+
 const RULES = {
   ...CONNECTION_RULES,
-  prefix: accepting<string>(
-    '1 to 100 letters, digits, "_", "." or "-"',
-    (value) => typeof value === 'string' && /^[\w.-]{1,100}$/.test(value),
-  ),
+  prefix,
   durable: flag,
   leaseTimeout: atLeast(MIN_LEASE, period),
   maxBytes: integer(64 * 1024),
@@ -78,6 +80,8 @@ const DEFAULTS = {
 export type Settings = RedisConnection & Readonly<typeof DEFAULTS>;
 
 export function parseSettings(options: unknown): Settings {
+  if (typeof options === 'string' || options instanceof URL)
+    throw new RingsideError('INVALID_OPTION', `${OWNER}: the options must be an object. Give a URL as { url }.`);
   const settings = { ...DEFAULTS, ...parseOptions(OWNER, options, RULES) };
   checkConnection(OWNER, settings);
   if (settings.groupExpiry >= settings.leaseTimeout) return settings;

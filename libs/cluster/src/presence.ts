@@ -6,7 +6,7 @@ import { controllerUnder, pause, persist } from './waiting.js';
 
 /** Reports in each `leaseTimeout`, so that several may fail before a lease does. */
 const REPORTS = 5;
-/** Between reports while they fail, or while writers wait for them. */
+/** Between reports when they have begun to fail, or while writers wait for them. */
 const URGENT = 50;
 const AFTER_FAILURE = 1000;
 
@@ -28,21 +28,10 @@ export interface Job {
   readonly name: string;
   /** Whether it counts when work is spread over the replicas. */
   readonly isHeavy: boolean;
+  /** `false` while handing it over would make it repeat or miss something. */
+  readonly isMovable?: boolean;
   /** The lease is given up when this settles, and claimed again if the job is still wanted. */
   run(tenure: Tenure): Promise<void>;
-}
-
-/** The jobs that a replica runs, over all spaces. */
-export class Workload {
-  readonly jobs = new Set<Job>();
-  /** The other replicas' loads are a report old, so it hands over one job at a time. */
-  yieldedAt = -Infinity;
-
-  get load(): number {
-    let load = 0;
-    for (const { isHeavy } of this.jobs) if (isHeavy) load++;
-    return load;
-  }
 }
 
 interface Claim {
@@ -151,6 +140,14 @@ export class Presence<State extends SpaceState> {
     await this.report().catch(() => undefined);
   }
 
+  /** Until the next report. A connection that is back has one made at once, so a long outage needs few tries. */
+  private get delay(): number {
+    const { trouble } = this;
+    const usual = this.context.settings.leaseTimeout / REPORTS;
+    if (trouble) return Math.min(usual, URGENT + (performance.now() - trouble.since) / 2);
+    return this.isUrgent() ? Math.min(usual, URGENT) : usual;
+  }
+
   private async send(): Promise<State> {
     const { replica, workload, settings, closed } = this.context;
     const ttl = settings.leaseTimeout;
@@ -185,9 +182,8 @@ export class Presence<State extends SpaceState> {
       if (error instanceof RingsideError) this.trouble = { error, since: this.trouble?.since ?? sentAt };
       throw error;
     } finally {
-      const delay = this.trouble || this.isUrgent() ? URGENT : ttl / REPORTS;
       const isNeeded = this.trouble || this.claims.size + this.pins.size + listings.length > 0;
-      if (isNeeded && !closed.aborted) this.timer = setTimeout(this.poke, delay);
+      if (isNeeded && !closed.aborted) this.timer = setTimeout(this.poke, this.delay);
       if (!closed.aborted) this.onReport();
     }
   }
@@ -198,11 +194,13 @@ export class Presence<State extends SpaceState> {
     const now = performance.now();
     claim.denied = state === 'denied';
     if (claim.denied) return claim.running?.tenure.lose();
+    // Granted before a freeze, it may be another's by now.
+    if (!claim.running && expiresAt <= now) return this.poke();
     const running = (claim.running ??= this.start(job, claim, value));
     clearTimeout(claim.expiry);
     claim.expiry = setTimeout(() => running.tenure.lose(), expiresAt - now).unref();
     const mayYield =
-      job.isHeavy && load === workload.load && now - workload.yieldedAt > settings.leaseTimeout / 2;
+      job.isHeavy && job.isMovable !== false && load === workload.load && now - workload.yieldedAt > settings.leaseTimeout / 2;
     if (state !== 'yield' || !mayYield) return;
     workload.yieldedAt = now;
     running.end();
@@ -216,7 +214,7 @@ export class Presence<State extends SpaceState> {
       lost.abort(new RingsideError('LEASE_LOST', `This replica no longer has the lease of ${job.name}.`));
     const tenure = { lease: claim.lease, value, ending: ending.signal, lost: lost.signal, lose };
     const run = async (): Promise<void> => {
-      workload.jobs.add(job);
+      workload.add(job);
       let failed = false;
       try {
         await job.run(tenure);
@@ -228,7 +226,7 @@ export class Presence<State extends SpaceState> {
       if (lost.signal.aborted && !closed.aborted && job.isHeavy)
         logger.warn(`This replica has lost the lease of ${job.name}.`);
       lose();
-      workload.jobs.delete(job);
+      workload.delete(job);
       this.release(job, claim);
       void pause(failed ? AFTER_FAILURE : 0, closed).then(() => this.claim(job));
     };

@@ -12,7 +12,7 @@ import {
   type ViewEntry,
 } from '../../core/src/replicating.js';
 import { RingsideError, toError } from '../../data/src/index.js';
-import { slowSubscriberOf, unlessStuck, whenApplied, whenComputed } from './catching-up.js';
+import { Arrivals, slowSubscriberOf, unlessStuck } from './catching-up.js';
 import { newToken, type Context } from './context.js';
 import { Deployment } from './deploying/deployment.js';
 import { Groups } from './groups/groups.js';
@@ -20,11 +20,12 @@ import { Keeper } from './keeping/keeper.js';
 import { ViewThreads } from './keeping/view-threads.js';
 import { Ledger } from './ledger.js';
 import { OWNER, type Settings } from './options.js';
-import { Presence, Workload } from './presence.js';
+import { Presence } from './presence.js';
 import { Mirrors } from './reading/mirrors.js';
 import { openStore } from './store/redis-store.js';
 import type { SpaceState } from './store/store.js';
 import { controllerUnder, pause } from './waiting.js';
+import { Workload } from './workload.js';
 import type { Outbox } from './writing/outbox.js';
 import { Posts } from './writing/posts.js';
 import { Writers } from './writing/writers.js';
@@ -33,6 +34,9 @@ import { Writers } from './writing/writers.js';
 const EARLY_WRITE = 250;
 /** How long closing waits to tell Redis, which otherwise finds out by the leases' expiry. */
 const FAREWELL = 1000;
+
+/** A review looks at every stream, so with so many those of a burst of changes are joined. */
+const MANY_STREAMS = 32;
 
 type Trouble = { readonly error: Error; readonly since: number } | undefined;
 
@@ -47,6 +51,7 @@ export class Replica implements Membership {
   private readonly viewThreads: ViewThreads;
   private readonly deployment: Deployment;
   private readonly mirrors: Mirrors;
+  private readonly arrivals: Arrivals;
   private readonly writers: Writers;
   private readonly posts: Posts;
   private readonly groups: Groups;
@@ -56,6 +61,8 @@ export class Replica implements Membership {
   private isMending = false;
   private isReviewDue = false;
   private hasStarted = false;
+  /** Until the app's modules are all known. A failure before then is followed by no hook that would close it. */
+  private isBooting = true;
   private earlyTimer: NodeJS.Timeout | undefined;
   private earlyError: Error | undefined = undefined;
   private ownTrouble: Trouble = undefined;
@@ -79,7 +86,7 @@ export class Replica implements Membership {
       ledger: (name: string) => this.ledger(name),
     });
     const owner = {
-      applied: (ledger: Ledger, id: number) => whenApplied(ledger, id, this.mirrors.all, closed),
+      applied: (ledger: Ledger, id: number) => this.arrivals.applied(ledger, id),
       impatient: () => void (this.earlyTimer ??= setTimeout(() => this.deployEarly(), EARLY_WRITE)),
     };
     this.directory = new Presence(store.directory, context);
@@ -91,6 +98,7 @@ export class Replica implements Membership {
       (error) => this.setTrouble(error),
     );
     this.mirrors = new Mirrors(this.deployment, (error) => this.mirrorChanged(error), context);
+    this.arrivals = new Arrivals(this.mirrors, () => !this.ownTrouble && !this.closing, context);
     this.writers = new Writers(owner, context);
     this.posts = new Posts(owner, this.mirrors.of, context);
     this.groups = new Groups(this.directory, this.mirrors.of, context);
@@ -135,6 +143,7 @@ export class Replica implements Membership {
   }
 
   deploy(): Promise<void> {
+    this.isBooting = false;
     const deploying = this.inTime(this.inTurn(() => this.deployAll()));
     // A view that stops calls it, and does not wait.
     deploying.catch(() => undefined);
@@ -155,7 +164,7 @@ export class Replica implements Membership {
     const work = async (): Promise<void> => {
       await Promise.all(this.outboxes.map((outbox) => outbox.flushed()));
       for (const ledger of this.ledgers.values())
-        if (ledger.written > 0) await whenComputed(ledger, this.mirrors.all, closed);
+        if (ledger.written > 0) await this.arrivals.computed(ledger);
       while (ifFull === 'time out' && this.groups.areCatchingUp && !closed.aborted) await pause(5, closed);
     };
     if (ifFull !== 'time out') return work();
@@ -180,12 +189,12 @@ export class Replica implements Membership {
   status(): ClusterStatus {
     const { replica, workload, closed } = this.context;
     const { error } = this.trouble ?? {};
-    const { all, superseded } = this.mirrors;
+    const { superseded } = this.mirrors;
     const streams = [...this.keepers.keys()]
       .filter(({ movedTo }) => !movedTo)
       .map((ledger) => {
         const { name, held, head, obstacle, trouble } = ledger;
-        const applied = all.filter(({ fold }) => fold.ledger === ledger).map(({ fold }) => fold.applied);
+        const applied = this.arrivals.mirrorsIn(ledger).flatMap(({ fold }) => (fold.ledger === ledger ? fold.applied : []));
         const isStalled = obstacle && !trouble && performance.now() - obstacle.since >= this.context.patience;
         return {
           name,
@@ -198,7 +207,7 @@ export class Replica implements Membership {
       state: closed.aborted ? 'stopped' : error ? 'error' : this.hasStarted ? 'running' : 'starting',
       error: closed.aborted ? undefined : error,
       replica,
-      leases: Array.from(workload.jobs, ({ name }) => name).sort(),
+      leases: workload.names,
       superseded: Array.from(superseded, ({ name }) => name),
       streams,
     };
@@ -217,7 +226,7 @@ export class Replica implements Membership {
   private keep(ledger: Ledger): void {
     if (this.closing) return;
     const owner = {
-      foldsOf: () => this.mirrors.all.map(({ fold }) => fold),
+      foldsOf: () => this.arrivals.mirrorsIn(ledger).map(({ fold }) => fold),
       listingsIn: () => this.deployment.listingsIn(ledger),
     };
     const keeper = this.keepers.get(ledger) ?? new Keeper(ledger, owner, this.viewThreads, this.context);
@@ -254,10 +263,16 @@ export class Replica implements Membership {
   }
 
   private deployEarly(): void {
-    if (this.connecting) return;
-    this.deploy().catch((error: Error) => {
+    const { lobby } = this.writers;
+    const deploying = this.inTurn(async () => {
+      this.earlyTimer = undefined;
+      this.context.closed.throwIfAborted();
+      if (!lobby.isEmpty) await this.deployAll();
+    });
+    this.inTime(deploying).catch((error: Error) => {
+      lobby.abandon(error);
+      if (!this.isBooting) return;
       this.earlyError = error;
-      for (const outbox of this.outboxes) outbox.abandon(error);
       void this.close();
     });
   }
@@ -297,14 +312,15 @@ export class Replica implements Membership {
   private mirrorChanged(error: Error | undefined): void {
     const isExpected = !error || (error instanceof RingsideError && error.code === 'POSITION_EXPIRED');
     if (!isExpected) this.setTrouble(error);
-    this.review();
+    if (this.ledgers.size < MANY_STREAMS) this.review();
+    else this.reviewSoon();
   }
 
   /** With many streams, one look serves the reports of all. */
   private reviewSoon(): void {
     if (this.isReviewDue) return;
     this.isReviewDue = true;
-    void pause(Math.min(100, this.ledgers.size), this.context.closed).then(() => {
+    void pause(Math.min(this.context.settings.leaseTimeout / 20, this.ledgers.size), this.context.closed).then(() => {
       this.isReviewDue = false;
       this.review();
     });
@@ -315,6 +331,7 @@ export class Replica implements Membership {
     if (this.context.closed.aborted) return;
     this.logTrouble();
     mirrors.review();
+    this.arrivals.review((entry) => deployment.homeOf(entry));
     this.writers.review((source) =>
       mirrors.of(source) || mirrors.superseded.has(source) ? deployment.homeOf(source) : undefined,
     );
@@ -360,9 +377,9 @@ export class Replica implements Membership {
       FAREWELL,
       farewell.then(() => undefined),
     );
-    const error = new RingsideError('CLOSED', 'The app closed before Redis had confirmed the write.');
-    this.controller.abort(error);
-    for (const outbox of this.outboxes) outbox.abandon(error);
+    const unconfirmed = new RingsideError('UNCONFIRMED', 'The app closed before Redis had confirmed the write.');
+    for (const outbox of this.outboxes) outbox.abandon(unconfirmed);
+    this.controller.abort(new RingsideError('CLOSED', 'The app has closed.'));
     for (const view of catalog.views) view.lifecycle.moveTo('stopped');
     await Promise.all([store.close(), this.viewThreads.close()]);
   }

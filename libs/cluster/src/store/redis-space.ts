@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import type { RingsideError } from '../../../data/src/index.js';
 import type { Argument, Send } from './link.js';
 import { REPORT } from './lua/report.js';
@@ -62,7 +62,8 @@ export class RedisSpace {
   ): Promise<[head: number, ...answer: unknown[]]> {
     const { channel, isStream, access } = this;
     const seen = this.sightings.all();
-    const fresh = randomBytes(8).toString('hex');
+    // `randomBytes` takes microseconds for each call, and this draws on a pool.
+    const fresh = randomUUID().replaceAll('-', '').slice(-16);
     const whole = { ...request, channel, isStream, durable: access.durable, seen, fresh };
     const [span, ...reply] = (await this.run(script, names, whole, rest)) as [number, number, ...unknown[]];
     this.sightings.confirm(seen, span, reply[0]);

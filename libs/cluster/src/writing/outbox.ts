@@ -289,8 +289,11 @@ export class Outbox implements Sequencer<OutboxDestination> {
 
   /** What has been queued is never dropped while the app runs, so a writer can only be told that it is late. */
   private warnOfDelay(): void {
-    const { trouble, state } = this.ledger as Ledger;
-    const reason = trouble?.error.message ?? (state.sealedTo && 'Its stream is being merged with another.');
+    const { trouble, state, version } = this.ledger as Ledger;
+    const reason =
+      trouble?.error.message ??
+      (state.sealedTo ? 'Its stream is being merged with another.' : undefined) ??
+      (version === '' ? 'Redis has lost its definition, which has yet to be stored again.' : undefined);
     if (!reason) return;
     for (const { receipts, since } of this.batches) {
       const waited = performance.now() - Math.max(since, this.answeredAt);

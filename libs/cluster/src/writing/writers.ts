@@ -10,7 +10,7 @@ const MAX_MESSAGE_BYTES = 2 ** 20;
 /** The app's own writes. It has one outbox for each stream, so that they keep their order within it. */
 export class Writers implements Sequencer<OutboxDestination> {
   /** Takes what is written before a source's stream is known. */
-  private readonly lobby: Outbox;
+  readonly lobby: Outbox;
   private readonly byLedger = new Map<Ledger, Outbox>();
   private readonly destinations = new Map<SourceEntry, OutboxDestination>();
 
