@@ -8,7 +8,7 @@ import { ORIGIN, specsOf, TABLES } from './sources.js';
 
 const LONGEST_ADVANCE = 24 * 86_400_000;
 
-const sources = TABLES.map((table) =>
+export const sources = TABLES.map((table) =>
   defineSource(table.name, {
     columns: Object.fromEntries(specsOf(table)),
     key: table.key,
@@ -27,6 +27,17 @@ export function createStatement({ name, sql, options }: View): string {
 function callOf(write: Write): [method: string, argument: unknown] {
   if ('push' in write) return ['push', write.push];
   return 'delete' in write ? ['delete', write.delete] : ['advanceWatermark', write.watermark];
+}
+
+/** Gives a function that makes one commit of some writes. `transaction` is a connector's. */
+export function writerOf(ringside, transaction) {
+  return (writes: Write[]): Promise<void> => {
+    const calls = writes.map((write) => [write.source, ...callOf(write)] as const);
+    if (calls.length > 1)
+      return transaction((tx) => calls.forEach(([to, method, value]) => tx[method](to, value)));
+    const [[to, method, value]] = calls;
+    return ringside.source(to)[method](value);
+  };
 }
 
 /** Starts the app that is under test. */
@@ -58,12 +69,6 @@ export async function start({ mode, views }: Scenario) {
     clock,
     close: () => app.close(),
     relocate: () => app.get(Symbol.for('ringside.engine')).views.relocate(),
-    commit(writes: Write[]): Promise<void> {
-      const calls = writes.map((write) => [write.source, ...callOf(write)] as const);
-      if (calls.length > 1)
-        return transaction((tx) => calls.forEach(([to, method, value]) => tx[method](to, value)));
-      const [[to, method, value]] = calls;
-      return ringside.source(to)[method](value);
-    },
+    commit: writerOf(ringside, transaction),
   };
 }

@@ -44,3 +44,4 @@ export type { ViewEntry } from './views/view-entry.js';
 export { stateFull, type Destination, type Sequencer, type SourceDestination } from './write/destination.js';
 export { Gate } from './write/gate.js';
 export { LocalDestination, LocalSequencer } from './write/local.js';
+export { timeSourcesOf } from '../../views/src/index.js';

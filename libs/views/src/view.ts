@@ -30,6 +30,11 @@ function progressOf(node: PlanNode): Progress {
   return (node.kind === 'join' && node.bounds?.flatMap(({ progress }) => progress)) || [];
 }
 
+/** The sources whose watermarks it follows, directly or through other views. */
+export function timeSourcesOf({ nodes }: ViewPlan): string[] {
+  return [...new Set(nodes.flatMap(progressOf).map(({ source }) => source))];
+}
+
 /** A running plan. A `Dataflow` steps it, and its owner takes what the steps gave. */
 export class View {
   readonly name: string;
@@ -53,7 +58,7 @@ export class View {
     this.name = plan.shape.name;
     this.bootstrap = spec.bootstrap;
     this.inputs = plan.inputs;
-    this.time = new ViewTime([...new Set(plan.nodes.flatMap(progressOf).map(({ source }) => source))]);
+    this.time = new ViewTime(timeSourcesOf(plan));
     this.plan = plan;
     this.lanes = spec.lanes;
     this.tally = { lateRows: 0, failedRows: 0, lastFailure: undefined, ...tally };

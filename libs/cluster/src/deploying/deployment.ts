@@ -2,18 +2,28 @@ import { performance } from 'node:perf_hooks';
 import type { Entry, ViewEntry } from '../../../core/src/replicating.js';
 import type { Context } from '../context.js';
 import type { Ledger } from '../ledger.js';
+import { baseOf } from '../reading/face.js';
 import { persist } from '../waiting.js';
 import { fits } from './columns.js';
 import { define, mark } from './define.js';
 import { familiesOf } from './families.js';
+import { Homes } from './homes.js';
 import { definitionOf, listingOf, reconcile, type Wishes } from './reconcile.js';
+
+/** What a deploy asks for one family. */
+interface Change {
+  readonly located: ReadonlyMap<Entry, Ledger>;
+  readonly wished: Partial<Wishes>;
+}
 
 /** Tells the cluster this replica's definitions, and knows the stream of each. */
 export class Deployment {
   /** Those that the cluster has been told of. Sinks are not stored, and have their input's. */
-  private readonly homes = new Map<Entry, Ledger>();
+  private readonly homes = new Homes();
   /** Those whose definitions the cluster has taken or refused. */
   private readonly settled = new WeakSet<Entry>();
+  /** Those that came with a deploy that was refused. They follow what is stored if they fit it, and never change it. */
+  private readonly refused = new WeakSet<Entry>();
   /** When it was first seen that no replica has the stored definition, where that differs from this one's. */
   private readonly orphanedAt = new WeakMap<Entry, number>();
   private readonly digests = new WeakMap<Entry, string>();
@@ -26,7 +36,7 @@ export class Deployment {
   ) {}
 
   get hasDrops(): boolean {
-    return [...this.homes.keys()].some(({ dropped }) => dropped);
+    return this.homes.entries.some(({ dropped }) => dropped);
   }
 
   get hasOrphans(): boolean {
@@ -34,14 +44,18 @@ export class Deployment {
   }
 
   homeOf(entry: Entry): Ledger | undefined {
-    return this.settled.has(entry) ? this.homes.get(entry)?.latest : undefined;
+    return this.settled.has(entry) ? this.homes.of(entry) : undefined;
   }
 
   /** Whether the stored topic is one that this replica can follow. */
   fits(entry: Entry): boolean {
-    const { name, topic } = entry.kind === 'sink' ? entry.inputs[0] : entry;
+    const { name, topic } = baseOf(entry);
     const stored = this.homeOf(entry)?.manifest.topics.get(name);
     return stored !== undefined && fits(topic.schema.spec, stored.spec);
+  }
+
+  wasRefused(entry: Entry): boolean {
+    return this.refused.has(entry);
   }
 
   listingsIn(ledger: Ledger): string[] {
@@ -50,22 +64,20 @@ export class Deployment {
 
   /** Stores what is new in the catalog, and removes what has been dropped. It throws if the cluster refuses any. */
   async assertNew(): Promise<void> {
-    const dropped = [...this.homes].filter(([entry]) => entry.dropped);
-    for (const [entry] of dropped) this.homes.delete(entry);
-    for (const ledger of new Set(dropped.map(([, home]) => home.latest))) {
-      const names = dropped
-        .filter(([{ kind }, home]) => home.latest === ledger && kind !== 'sink')
-        .map(([{ name }]) => name);
-      await this.store(ledger, () => ({ dropped: names }));
-    }
+    await this.removeDropped();
     const isNew = (entry: Entry): boolean =>
       !this.settled.has(entry) || (entry.kind === 'view' && (entry as ViewEntry).stale);
-    const families = familiesOf(this.context.catalog.all).filter(
-      (family) => family.some(isNew) || this.isSplit(family),
+    const families = this.families().filter((family) => family.some(isNew) || this.isSplit(family));
+    const changes = await Promise.all(
+      families.map(async (family) => {
+        const entries = family.filter((entry) => isNew(entry) && entry.kind !== 'sink');
+        const restarted = new Set(entries.filter((entry) => this.settled.has(entry)));
+        for (const entry of entries) if (entry.kind === 'view') (entry as ViewEntry).stale = false;
+        return { located: await this.locate(family), wished: { entries, restarted, insists: true } };
+      }),
     );
-    const results = await Promise.allSettled(
-      families.map((family) => this.assertFamily(family, family.filter(isNew))),
-    );
+    await this.rehearse(changes);
+    const results = await Promise.allSettled(changes.map((change) => this.carryOut(change)));
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
 
@@ -86,35 +98,67 @@ export class Deployment {
       if (!this.orphanedAt.has(entry)) this.orphanedAt.set(entry, now);
       return now - (this.orphanedAt.get(entry) as number) > this.context.settings.leaseTimeout;
     });
-    const changes =
-      orphans.length > 0 &&
-      reconcile(manifest, this.wishes(ledger, { entries: orphans })).manifest !== manifest;
-    return changes ? orphans : [];
+    if (orphans.length === 0) return [];
+    // The catalog has each after those that it reads.
+    const chosen = new Set(orphans);
+    const entries = this.context.catalog.all.filter((entry) => chosen.has(entry));
+    return reconcile(manifest, this.wishes([ledger], { entries })).manifest === manifest ? [] : entries;
   }
 
   /** Stores the definitions that no other replica stands behind, as after a rollback or a loss of Redis's data. */
   async assertOrphans(): Promise<void> {
     const orphans = this.orphans();
-    for (const family of familiesOf(this.context.catalog.all)) {
+    for (const family of this.families()) {
       const known = family.filter((entry) => this.settled.has(entry));
       if (!known.some((entry) => orphans.has(entry))) continue;
-      await this.store(await this.gather(known), (ledger) => ({ entries: this.orphansIn(ledger) }));
+      const home = await this.gather(await this.locate(known));
+      await this.store(home, (ledger) => ({ entries: this.orphansIn(ledger) }));
     }
   }
 
   private orphans(): Set<Entry> {
-    const ledgers = new Set(Array.from(this.homes.values(), ({ latest }) => latest));
-    return new Set([...ledgers].flatMap((ledger) => this.orphansIn(ledger)));
+    return new Set([...this.homes.ledgers].flatMap((ledger) => this.orphansIn(ledger)));
   }
 
-  private async assertFamily(family: readonly Entry[], news: readonly Entry[]): Promise<void> {
-    const entries = news.filter(({ kind }) => kind !== 'sink');
-    const restarted = new Set(entries.filter((entry) => this.settled.has(entry)));
-    for (const entry of entries) if (entry.kind === 'view') (entry as ViewEntry).stale = false;
+  private async removeDropped(): Promise<void> {
+    const names = new Map<Ledger, string[]>();
+    for (const entry of this.homes.entries.filter(({ dropped }) => dropped)) {
+      const home = this.homes.of(entry) as Ledger;
+      this.homes.delete(entry);
+      if (entry.kind !== 'sink' && !this.refused.has(entry))
+        names.set(home, [...(names.get(home) ?? []), entry.name]);
+    }
+    for (const [home, dropped] of names) await this.store(home, () => ({ dropped }));
+  }
+
+  private families(): Entry[][] {
+    return familiesOf(this.context.catalog.all.filter((entry) => !this.refused.has(entry)));
+  }
+
+  /** Throws if any would be refused, before a stream is merged or redefined under the replicas that are running. */
+  private async rehearse(changes: readonly Change[]): Promise<void> {
     try {
-      await this.store(await this.gather(family), () => ({ entries, restarted, insists: true }));
+      for (const { located, wished } of changes) {
+        const ledgers = await this.streamsOf(located);
+        const topics = new Map(ledgers.flatMap(({ manifest }) => [...manifest.topics]));
+        reconcile({ topics, merged: [] }, this.wishes(ledgers, wished));
+      }
+    } catch (error) {
+      for (const [entry, ledger] of changes.flatMap(({ located }) => [...located])) {
+        if (this.settled.has(entry)) continue;
+        this.homes.set(entry, ledger);
+        this.settled.add(entry);
+        this.refused.add(entry);
+      }
+      throw error;
+    }
+  }
+
+  private async carryOut({ located, wished }: Change): Promise<void> {
+    try {
+      await this.store(await this.gather(located), () => wished);
     } finally {
-      for (const entry of family) this.settled.add(entry);
+      for (const entry of located.keys()) this.settled.add(entry);
     }
   }
 
@@ -123,16 +167,9 @@ export class Deployment {
   }
 
   private storedIn(ledger: Ledger): Entry[] {
-    const entries: Entry[] = [];
-    for (const [entry, home] of this.homes)
-      if (
-        (home === ledger || home.movedTo) &&
-        home.latest === ledger &&
-        entry.kind !== 'sink' &&
-        !entry.dropped
-      )
-        entries.push(entry);
-    return entries;
+    return this.homes
+      .in(ledger)
+      .filter((entry) => entry.kind !== 'sink' && !entry.dropped && !this.refused.has(entry));
   }
 
   private digestOf(entry: Entry): string {
@@ -141,13 +178,12 @@ export class Deployment {
     return digest;
   }
 
-  /** Gives the one stream that has these topics, after merging those that had some of them. */
-  private async gather(family: readonly Entry[]): Promise<Ledger> {
+  /** The stream that has each of these topics now, or would get it. */
+  private async locate(family: readonly Entry[]): Promise<Map<Entry, Ledger>> {
     const { store, closed } = this.context;
-    const names = family.filter(({ kind }) => kind !== 'sink').map(({ name }) => name);
-    const known = family.flatMap((entry) => this.homes.get(entry)?.name ?? []);
+    const names = family.map((entry) => baseOf(entry).name);
     const proposal =
-      known.at(0) ??
+      family.flatMap((entry) => this.homes.of(entry)?.name ?? []).at(0) ??
       family
         .filter(({ kind }) => kind === 'source')
         .map(({ name }) => name)
@@ -160,18 +196,30 @@ export class Deployment {
       this.onDirectoryError,
     );
     this.onDirectoryError(undefined);
-    for (let streams = [...located, ...known]; ;) {
-      const ledgers = await Promise.all(
-        [...new Set(streams)].map((name) => this.follow(this.context.ledger(name))),
-      );
+    const ledgers = await Promise.all(located.map((name) => this.follow(this.context.ledger(name))));
+    return new Map(family.map((entry, n) => [entry, ledgers[n]]));
+  }
+
+  /** The streams that a family lies in. They may differ from the directory's if Redis has lost that. */
+  private async streamsOf(located: ReadonlyMap<Entry, Ledger>): Promise<Ledger[]> {
+    const found = new Set(located.values());
+    const known = new Set([...located.keys()].flatMap((entry) => this.homes.of(entry) ?? []));
+    for (const home of known) if (!found.has(home)) found.add(await this.follow(home));
+    return [...found];
+  }
+
+  /** Gives the one stream that has these topics, after merging those that had some of them. */
+  private async gather(located: ReadonlyMap<Entry, Ledger>): Promise<Ledger> {
+    for (let ledgers = await this.streamsOf(located); ;) {
       // Always towards the first by name, so that two replicas cannot merge two streams into each other.
       const [first, ...others] = [...new Set(ledgers)].sort((a, b) => (a.name < b.name ? -1 : 1));
       if (others.length === 0) {
-        for (const entry of family) this.homes.set(entry, first);
+        for (const entry of located.keys()) this.homes.set(entry, first);
         return first;
       }
-      for (const other of others) await mark(other, { kind: 'seal', header: first.name }, closed);
-      streams = ledgers.map(({ name }) => name);
+      for (const other of others)
+        await mark(other, { kind: 'seal', header: first.name }, this.context.closed);
+      ledgers = await Promise.all([first, ...others].map((ledger) => this.follow(ledger)));
     }
   }
 
@@ -191,7 +239,7 @@ export class Deployment {
   private async store(home: Ledger, wished: (ledger: Ledger) => Partial<Wishes>): Promise<void> {
     const { closed, logger } = this.context;
     for (let ledger = await this.follow(home); ; ledger = await this.follow(ledger)) {
-      const { manifest, warnings } = reconcile(ledger.manifest, this.wishes(ledger, wished(ledger)));
+      const { manifest, warnings } = reconcile(ledger.manifest, this.wishes([ledger], wished(ledger)));
       if (manifest === ledger.manifest) return;
       if (!('id' in (await define(ledger, manifest, closed)))) continue;
       for (const warning of warnings) logger.warn(warning);
@@ -199,9 +247,9 @@ export class Deployment {
     }
   }
 
-  private wishes({ state }: Ledger, wished: Partial<Wishes>): Wishes {
+  private wishes(ledgers: readonly Ledger[], wished: Partial<Wishes>): Wishes {
     const isListedElsewhere = (name: string): boolean =>
-      state.listings.some((listing) => listing.startsWith(listingOf(name, '')));
+      ledgers.some(({ state }) => state.listings.some((listing) => listing.startsWith(listingOf(name, ''))));
     const { replace } = this.context.settings;
     return {
       entries: [],

@@ -21,5 +21,8 @@ export function connected<T>(all: readonly T[], linksOf: (item: T) => Iterable<T
 export function familiesOf(entries: readonly Entry[]): Entry[][] {
   const fedWith = (entry: Entry): Entry[] =>
     entry.kind === 'source' ? (entry as SourceEntry).feeders.flatMap(({ sources }) => sources) : [];
-  return connected(entries, (entry) => [...entry.inputs, ...entry.readers, ...fedWith(entry)]);
+  const given = new Set(entries);
+  return connected(entries, (entry) =>
+    [...entry.inputs, ...entry.readers, ...fedWith(entry)].filter((other) => given.has(other)),
+  );
 }

@@ -1,6 +1,12 @@
 // What a replica's definitions make of a stream's manifest. The replica that starts last has its way.
 import { isDeepStrictEqual } from 'node:util';
-import { fromBytes, toBytes, type Entry, type ViewEntry } from '../../../core/src/replicating.js';
+import {
+  fromBytes,
+  timeSourcesOf,
+  toBytes,
+  type Entry,
+  type ViewEntry,
+} from '../../../core/src/replicating.js';
 import { RingsideError } from '../../../data/src/index.js';
 import { newToken } from '../context.js';
 import {
@@ -61,9 +67,15 @@ const newLife = (): { life: string; secret: string } => ({
 const isSameData = (a: unknown, b: unknown): boolean =>
   isDeepStrictEqual(fromBytes(toBytes(a)), fromBytes(toBytes(b)));
 
+/** What a plan assumes about event time. */
+const timingOf = ({ inputs, plan }: StoredView): string =>
+  JSON.stringify([inputs.map(({ spec }) => spec.watermark?.column), timeSourcesOf(plan)]);
+
 class Revision {
   readonly topics: Map<string, StoredTopic>;
   readonly warnings: string[] = [];
+  /** Views that had stopped, and had stopped those that read them. */
+  private readonly restarted = new Set<string>();
 
   constructor(
     private readonly before: Manifest,
@@ -135,17 +147,19 @@ class Revision {
       plan: draft.planned.plan,
       inputs,
       bootstrap: draft.bootstrap,
-      incomplete: false,
+      incomplete: entry.inputs.some((input) => this.viewNamed(input.name)?.incomplete),
     };
     if (!this.canRun(next))
       return this.refuse(name, 'another replica has defined one of its inputs differently.');
     if (stored?.kind !== 'view') return void topics.set(name, next);
     const hasSameShape = isSameShape(spec, stored.spec);
+    // The same text has another plan once an input has gained a column, and the stored one still serves.
     const isSame =
       hasSameShape &&
-      (stored.digest === digest ||
+      ((stored.digest === digest && timingOf(stored) === timingOf(next)) ||
         (stored.bootstrap === next.bootstrap && isSameData(stored.plan, next.plan)));
-    if (isSame && this.canRun(stored) && !this.readsRebuilt(stored) && !wishes.restarted.has(entry))
+    if (wishes.restarted.has(entry)) this.restarted.add(name);
+    else if (isSame && this.canRun(stored) && !this.mustFollow(stored))
       return void (stored.digest === digest && !stored.unlistedSince
         ? undefined
         : topics.set(name, { ...stored, ...own }));
@@ -159,16 +173,18 @@ class Revision {
       if (!this.canRun(view)) {
         this.topics.delete(name);
         this.warnings.push(`View "${name}" is removed from the cluster, since what it reads has changed.`);
-      } else if (!this.isRebuilt(name) && this.readsRebuilt(view))
-        this.rebuild({ ...view, build: newToken() });
+      } else if (!this.isRebuilt(name) && this.mustFollow(view)) this.rebuild({ ...view, build: newToken() });
     }
   }
 
   private rebuild(view: StoredView): void {
     const { plan, inputs, spec, bootstrap } = view;
     const lacksPast = !bootstrap || inputs.some((input) => !input.spec.key);
-    const incomplete = lacksPast && plan.nodes.some(({ kind }) => !STATELESS.includes(kind));
+    const holdsRows = spec.key !== undefined || plan.nodes.some(({ kind }) => !STATELESS.includes(kind));
+    const readsIncomplete = plan.inputs.some((name) => this.viewNamed(name)?.incomplete);
+    const incomplete = (lacksPast && holdsRows) || readsIncomplete;
     this.topics.set(spec.name, { ...view, incomplete });
+    if (plan.inputs.some((name) => this.restarted.has(name))) this.restarted.add(spec.name);
     if (incomplete)
       this.warnings.push(
         `View "${spec.name}" is built anew, without the rows that its inputs no longer hold, so it is incomplete.`,
@@ -176,10 +192,19 @@ class Revision {
   }
 
   private canRun({ plan, inputs }: StoredView): boolean {
-    return plan.inputs.every((name, n) => {
+    const hasInputs = plan.inputs.every((name, n) => {
       const input = this.topics.get(name);
       return input?.life === inputs[n].life && fits(inputs[n].spec, input.spec);
     });
+    const upstream = new Set(plan.inputs);
+    for (const name of upstream)
+      for (const input of this.viewNamed(name)?.plan.inputs ?? []) upstream.add(input);
+    return hasInputs && timeSourcesOf(plan).every((name) => upstream.has(name));
+  }
+
+  private viewNamed(name: string): StoredView | undefined {
+    const topic = this.topics.get(name);
+    return topic?.kind === 'view' ? topic : undefined;
   }
 
   private isRebuilt(name: string): boolean {
@@ -188,8 +213,11 @@ class Revision {
     return buildOf(this.topics.get(name)) !== buildOf(this.before.topics.get(name));
   }
 
-  private readsRebuilt({ plan }: StoredView): boolean {
-    return plan.inputs.some((name) => this.isRebuilt(name));
+  /** Whether it must start again with an input. The rows that an append-only one has given stand, and so does their sum. */
+  private mustFollow({ plan, inputs }: StoredView): boolean {
+    return plan.inputs.some(
+      (name, n) => this.restarted.has(name) || (this.isRebuilt(name) && inputs[n].spec.key),
+    );
   }
 
   private refuse(name: string, reason: string): void {

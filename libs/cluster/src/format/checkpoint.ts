@@ -1,13 +1,13 @@
 // A checkpoint is a blob. Its section `meta` says what the others are: each keyed topic's rows, as Arrow IPC streams in
 // the order of its table, and the state of each view's operators.
-import { fromBytes, toBytes, type History } from '../../../core/src/replicating.js';
+import { toBytes, type History } from '../../../core/src/replicating.js';
 import { RingsideError, type Rows } from '../../../data/src/index.js';
 import { newToken } from '../context.js';
 import type { Ledger } from '../ledger.js';
 import type { RowCodec } from './arrow-rows.js';
 import type { ViewReading } from './commits.js';
 import type { Manifest, StoredTopic } from './manifest.js';
-import { checkVersion, VERSION } from './version.js';
+import { decodeClone, VERSION } from './version.js';
 
 /** A section of rows is encoded, and later folded, without giving the event loop back. */
 const SECTION_ROWS = 8192;
@@ -115,7 +115,7 @@ export class BlobReader {
       if (!data) throw placeGone(ledger);
       return data;
     };
-    return new BlobReader(checkVersion('a checkpoint', fromBytes(await get('meta'))), get);
+    return new BlobReader(decodeClone('a checkpoint', await get('meta')), get);
   }
 
   async *rowsOf({ stored, sections }: Meta['topics'][number]): AsyncGenerator<Uint8Array> {

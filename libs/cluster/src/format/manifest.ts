@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { fromBytes, toBytes, type ViewPlan } from '../../../core/src/replicating.js';
+import { toBytes, type ViewPlan } from '../../../core/src/replicating.js';
 import type { SchemaSpec } from '../../../data/src/index.js';
-import { checkVersion, VERSION } from './version.js';
+import { decodeClone, VERSION } from './version.js';
 
 interface Stored {
   /** Random. A topic that is made anew under the same name has another, and shares nothing with this one. */
@@ -52,7 +52,7 @@ export function encodeManifest({ topics, merged }: Manifest): Uint8Array {
 }
 
 export function decodeManifest(bytes: Uint8Array): Manifest {
-  return checkVersion('a manifest', fromBytes(bytes));
+  return decodeClone('a manifest', bytes);
 }
 
 /** Each comes after those that it reads. */

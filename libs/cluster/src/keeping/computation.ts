@@ -144,6 +144,8 @@ export class Computation {
     const { ledger, tenure, producer, signal } = this;
     const station = this.station as Station;
     const input = this.inputs.applied;
+    // When nothing more waits, the tables are weighed with the last results in them.
+    if (input >= ledger.head) await this.resultsAreIn();
     const { drafts, readings } = await station.finish(signal);
     if (input <= this.recorded || (drafts.length === 0 && !readings && !isAwaited)) return;
     const entry = encodeCommits(drafts, ({ stored }) => stored.life, { input, readings });

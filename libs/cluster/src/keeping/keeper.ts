@@ -57,13 +57,14 @@ export class Keeper implements Job {
       const isSealed = ledger.state.sealedTo !== undefined;
       let last: Capture | undefined;
       if (this.isHeavy) last = await new Computation(ledger, tenure, archive, threads, context).run();
-      else if (isSealed) last = await this.capture(ledger.head, ending);
-      else if (!archive.isDue({ id: ledger.head, total: ledger.total })) await ledger.pulse.next(ending);
+      else if (!isSealed && !archive.isDue({ id: ledger.head, total: ledger.total }))
+        await ledger.pulse.next(ending);
       else {
         const capture = await this.capture(ledger.head, ending);
         // Views that were defined meanwhile must have their state in it.
-        if (!hasViews(capture.manifest)) await archive.save(capture);
-        else await ledger.current(ending);
+        if (hasViews(capture.manifest)) await ledger.current(ending);
+        else if (isSealed) last = capture;
+        else await archive.save(capture);
       }
       if (last) await handOn(ledger, last, tenure, context);
     }

@@ -106,6 +106,7 @@ export class Station implements StationResults {
     const { journal, views } = this;
     if (this.wiring) await this.pulse.until(() => journal.done === journal.added, signal);
     for (const view of views) this.weigh(view);
+    this.stopReadersOfStopped();
     const drafts = this.drafts;
     const news = views.filter(({ hasNews }) => hasNews);
     this.drafts = [];
@@ -207,14 +208,25 @@ export class Station implements StationResults {
 
   /** Its thread knows the size of its operators' state, but not that of its table. */
   private weigh(view: StationView): void {
-    const { maxStateBytes } = view.stored;
+    const { maxStateBytes, build } = view.stored;
+    const { inputs, outputs } = this.setup;
+    const rows = this.rowsOf(view);
     view.bytes = 0;
-    if (
-      view.hasStopped ||
-      (view.reading?.stateBytes ?? 0) + (this.rowsOf(view)?.topic.tableBytes ?? 0) < maxStateBytes
-    )
-      return;
-    view.stop(tooLarge(view.name, maxStateBytes));
+    // The table may still be an earlier build's, and during a replay it is ahead of the state.
+    if (view.hasStopped || rows?.reading?.build !== build || outputs.computedTo > inputs.applied) return;
+    if ((view.reading?.stateBytes ?? 0) + rows.topic.tableBytes >= maxStateBytes)
+      view.stop(tooLarge(view.name, maxStateBytes));
+  }
+
+  /** The thread learns of a stop that was decided here only at the view's next step, and there may be none. */
+  private stopReadersOfStopped(): void {
+    const stopped = new Set<string>();
+    for (const view of this.views) {
+      const input = view.spec.plan.inputs.find((name) => stopped.has(name));
+      if (input !== undefined)
+        view.stop(new RingsideError('STOPPED', `It reads "${input}", which has stopped.`));
+      if (view.hasStopped) stopped.add(view.name);
+    }
   }
 
   private rowsOf({ name, stored }: StationView): TopicFold | undefined {

@@ -52,6 +52,11 @@ export class Fold {
     return Math.max(0, this.lastInput - this.computedTo);
   }
 
+  /** Not so while it is in a history that Redis has lost, whose ids mean other entries now. */
+  get isOfThisGeneration(): boolean {
+    return (this.generation ?? this.ledger.generation) === this.ledger.generation;
+  }
+
   get place(): Place {
     return { stream: this.ledger.name, id: this.applied };
   }
@@ -84,7 +89,7 @@ export class Fold {
       if (applied < ledger.head) {
         this.ahead = (await ledger.persist(() => ledger.tail.read(applied), signal)).toReversed();
         if (this.ahead.length > 0) continue;
-      } else if ((this.generation ?? ledger.generation) === ledger.generation && !ledger.movedTo) {
+      } else if (this.isOfThisGeneration && !ledger.movedTo) {
         await ledger.pulse.next(signal);
         continue;
       }

@@ -86,6 +86,7 @@ export class Mirror implements FoldOwner {
     const { fold } = this;
     if (!this.isOpen) return true;
     if (fold.ledger !== ledger) return fold.ledger.latest !== ledger.latest || ledger.movedTo !== undefined;
+    if (!fold.isOfThisGeneration) return false;
     return fold.applied >= id && (!computed || fold.computedTo >= id || !hasViews(fold.manifest));
   }
 
@@ -163,6 +164,7 @@ export class Mirror implements FoldOwner {
       await ledger.pulse.next(signal, blockedBy?.settings.slowSubscriberTimeout);
       if (blockedBy && this.fold.applied === applied && isStalled(blockedBy)) return;
     }
+    if (this.isOpen && this.fold.ledger !== ledger) await this.caughtUp();
   }
 
   private install(entry: Entry, topic: Topic): void {
@@ -210,10 +212,11 @@ function isStalled({ feed, settings }: Topic): boolean {
 }
 
 function showReading(view: ViewEntry, { reading, stored }: TopicFold): void {
-  const { build, incomplete } = stored as StoredView;
+  const { build, incomplete, maxStateBytes } = stored as StoredView;
   const { lifecycle } = view;
   const isCurrent = reading?.build === build;
   view.lostRows = incomplete;
+  view.gauges.clusterBound = maxStateBytes;
   if (lifecycle.state === 'error' && !(isCurrent && reading.error)) lifecycle.restart();
   if (!isCurrent) return;
   if (reading.error) view.stop(errorOf(reading.error, view.name));

@@ -72,7 +72,8 @@ export class Mirrors {
       'It gets no changes here until no replica has that definition.';
     const error = new RingsideError('SUPERSEDED', message, { topic: name });
     this.superseded.add(entry);
-    this.context.logger.warn(message);
+    // Whoever asked for one that was refused has had the reason.
+    if (!this.deployment.wasRefused(entry)) this.context.logger.warn(message);
     for (const { reader } of topic.feed.cursors()) (reader as Partial<Subscriber>).warn?.(error);
   }
 

@@ -20,6 +20,8 @@ export class ViewGauges {
   /** Changes of its sources that it skipped because it was behind. */
   missed = 0;
   lastFailure: string | undefined;
+  /** The stored `maxStateBytes`, which may be another replica's. Only the cluster stops the view at it, for all at once. */
+  clusterBound: number | undefined;
   private operatorBytes = 0;
   /** The counts at its last rebuild, from which its thread counts anew. */
   private base = { lateRows: 0, failedRows: 0 };
@@ -67,15 +69,16 @@ export class ViewGauges {
 
   checkSize(): void {
     const { name, settings } = this.topic;
-    const share = this.stateBytes / settings.maxStateBytes;
+    const maxStateBytes = this.clusterBound ?? settings.maxStateBytes;
+    const share = this.stateBytes / maxStateBytes;
     if (share >= NEAR && !this.near) {
       this.logger.warn(
-        `View "${name}" holds ${Math.round(this.stateBytes)} bytes, and will stop at maxStateBytes (${settings.maxStateBytes}). ` +
+        `View "${name}" holds ${Math.round(this.stateBytes)} bytes, and will stop at maxStateBytes (${maxStateBytes}). ` +
           `EXPLAIN ${name} shows which state grows.`,
       );
     }
     this.near = share >= (this.near ? CLEAR : NEAR);
-    if (share >= 1) this.stop(tooLarge(name, settings.maxStateBytes));
+    if (share >= 1 && this.clusterBound === undefined) this.stop(tooLarge(name, maxStateBytes));
   }
 
   private get topic(): Topic {

@@ -119,8 +119,14 @@ export function runViews(setup: ViewWorkerSetup, port: MessagePort): void {
         dispatcher.detach((stations.get(message.station) as Station).reader);
         stations.delete(message.station);
         return port.postMessage([]);
-      case 'save':
-        return port.postMessage(host.save(message.views));
+      case 'save': {
+        const states = host.save(message.views);
+        // Copying them would hold the app's event loop.
+        return port.postMessage(
+          states,
+          states.map(({ buffer }) => buffer as ArrayBuffer),
+        );
+      }
       case 'forget':
         return host.forget(message.views);
     }

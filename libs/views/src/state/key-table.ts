@@ -1,5 +1,6 @@
 import { compile, type Chunk, type Layout } from '../../../data/src/index.js';
 import { laneTypeOf, layoutOf, placeFields, type Field, type FieldType } from '../../../sql/src/runtime.js';
+import { clearedChunk } from './growth.js';
 import { keyBindings, keyCode, sizeCode, termOf } from './key-code.js';
 
 const FIRST_SLOTS = 16;
@@ -61,7 +62,7 @@ export class KeyTable {
     this.layout = layoutOf(this.fields);
     this.slotBytes =
       INDEX_BYTES + this.layout.rowBytes - OBJECT_HEADER_BYTES * this.layout.objectLanes.length;
-    this.keys = this.layout.allocate(FIRST_SLOTS);
+    this.keys = clearedChunk(this.layout, FIRST_SLOTS);
     const releases = this.fields
       .filter(({ type }) => laneTypeOf(type) === 'object')
       .map((field) => {
@@ -152,7 +153,7 @@ export class KeyTable {
   private grow(): void {
     const { keys, hashes, buckets, end } = this;
     this.capacity *= 2;
-    this.keys = this.layout.allocate(this.capacity);
+    this.keys = clearedChunk(this.layout, this.capacity);
     this.layout.copy(keys, 0, end, this.keys, 0);
     this.hashes = new Int32Array(this.capacity);
     this.hashes.set(hashes);

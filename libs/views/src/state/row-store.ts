@@ -1,7 +1,7 @@
 import { compile, type Chunk, type Layout } from '../../../data/src/index.js';
 import { layoutOf, type Field } from '../../../sql/src/runtime.js';
 import { lanesOf } from '../row-code.js';
-import { withRoom } from './growth.js';
+import { clearedChunk, withRoom } from './growth.js';
 import { sizeCode, termOf } from './key-code.js';
 import { KeyTable, type Probe } from './key-table.js';
 
@@ -98,7 +98,7 @@ export class RowStore {
 
   /** A chunk of just the rows that are there, for the owner to add again. As weighted rows they are additions. */
   save(): Chunk {
-    const rows = this.layout.allocate(this.size);
+    const rows = clearedChunk(this.layout, this.size);
     this.slots().forEach((slot, n) => this.layout.copy(this.chunk, slot, 1, rows, n));
     return rows;
   }
