@@ -1,10 +1,11 @@
-import type { Encoding, Frame } from '../../core/src/index.js';
+import type { Encoding, Ending, Frame } from '../../core/src/index.js';
 import { rowsIn, typeInRun, type Point, type Run } from '../../data/src/index.js';
 import { keysOf, visibleRuns } from './frames/visible.js';
 import type { Refusal } from './refusal.js';
 import { GrantedSubscription } from './granted-subscription.js';
 import type { Scope } from './scope.js';
 import type { Seal } from './seal.js';
+import type { Wish } from './wish.js';
 
 /** `position` is where to resume. After a `reset` there is none until `ready`. */
 export type RemoteEvent<Row = Record<string, unknown>> =
@@ -78,6 +79,7 @@ export class EventIterator extends GrantedSubscription<Events> {
   private readonly queue: Iterator<RemoteEvent>[] = [];
   private readonly readers: { resolve(step: Step): void; reject(error: Error): void }[] = [];
   private failure: Error | undefined = undefined;
+  private request: { readonly answer: unknown; readonly wish: Wish } | undefined = undefined;
 
   get flushed(): boolean {
     return this.queue.length === 0;
@@ -85,6 +87,19 @@ export class EventIterator extends GrantedSubscription<Events> {
 
   hasRoom(): boolean {
     return this.queue.length === 0;
+  }
+
+  override start(answer: unknown, wish: Wish, mayWait?: boolean): void {
+    this.request = { answer, wish };
+    super.start(answer, wish, mayWait);
+  }
+
+  /** GraphQL's clients do not ask again after an error, so it follows a replaced topic by itself, with a `reset`. */
+  override end(reason: Ending): void {
+    if (reason !== 'replaced' || !this.request) return super.end(reason);
+    const { answer, wish } = this.request;
+    // Not at once: the others have yet to leave the old topic's audience, which may have the same key.
+    this.startAfter(Promise.resolve(), answer, { ...wish, position: undefined }, false);
   }
 
   send({ events }: Pick<Events, 'events'>): void {

@@ -33,6 +33,8 @@ export function revoked(): Refusal {
 
 /** One client's subscription, from its asking to its end, whatever carries it. */
 export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>, Revocable {
+  /** There if `start` has had to wait. It resolves once the subscription has begun, or ended. */
+  starting: Promise<void> | undefined = undefined;
   protected ended = false;
   private subscriber: RemoteSubscriber<F> | undefined = undefined;
   private seating: Seating<F> | undefined = undefined;
@@ -76,20 +78,17 @@ export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>,
     const grant = checkGrant(owner, answer);
     const topic = engine.catalog.get(this.access.topic)?.topic;
     if (!grant || !topic || this.hasExpired(grant.expiresAt)) throw unknownTopic();
+    // It only stands in for the cluster's topic, and its snapshot would say that there are no rows.
+    if (topic.replication && topic.replication.secret === undefined && engine.lifecycle.state !== 'starting')
+      throw unavailable();
     const scope = scopeOf(engine, owner, topic, grant, wish);
     const { seal, audience } = (this.seating = hub.seat(scope, wish.format, (own) =>
       this.encoding(scope, own, wish.format),
     ));
     const point = seal.pointOf(wish.position);
     if (mayWait && point !== undefined && topic.replication && isBeyond(topic, point)) {
-      hub.leave(this.seating);
-      this.seating = undefined;
       // The client has come from a replica that was a little further on.
-      const start = (): void => this.start(answer, wish, false);
-      return void topic.replication
-        .caughtUp()
-        .then(start)
-        .catch((thrown) => this.stop(this.refusalFor(thrown)));
+      return this.startAfter(topic.replication.caughtUp(), answer, wish, false);
     }
     const { resumed } = (this.subscriber = engine.subscriptions.remote({
       name: `a client of ${owner}`,
@@ -148,6 +147,16 @@ export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>,
     if (this.seating) this.hub.leave(this.seating);
     this.hub.subscriptions.delete(this);
     this.finished(refusal, completion);
+  }
+
+  /** Gives up its place, and starts anew. */
+  protected startAfter(waited: Promise<void>, answer: unknown, wish: Wish, mayWait: boolean): void {
+    this.stopTimer?.();
+    if (this.seating) this.hub.leave(this.seating);
+    this.seating = this.subscriber = this.stopTimer = undefined;
+    this.starting = waited
+      .then(() => this.start(answer, wish, mayWait))
+      .catch((thrown) => this.stop(this.refusalFor(thrown)));
   }
 
   private hasExpired(expiresAt = Infinity): boolean {

@@ -120,6 +120,7 @@ async function serve(hub: Hub, route: Route, context: ExecutionContext, next: Ca
   } catch (thrown) {
     stream.stop(stream.refusalFor(thrown));
   }
+  if (stream.starting) await stream.starting;
   if (stream.refusal) throw httpError(stream.refusal);
   reply.hijack?.();
 }

@@ -1,5 +1,6 @@
 export * from '../../core/src/public.js';
 export type {
+  ClusterStatus,
   ComponentEvent,
   ComponentState,
   ConnectorStatus,
@@ -14,6 +15,7 @@ export type {
   SinkStatus,
   SinkSubscribeOptions,
   SourceStatus,
+  StreamStatus,
   TopicMetrics,
   TopicSettings,
   ViewMetrics,

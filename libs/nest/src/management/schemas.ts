@@ -44,18 +44,35 @@ export const STATUS_OF = {
   ),
 };
 
-export const APP_STATUS = object({
-  state,
-  healthy: flag,
-  sources: listOf(STATUS_OF.source),
-  views: listOf(STATUS_OF.view),
-  reactions: listOf(STATUS_OF.reaction),
-  sinks: listOf(object({ name: text, mode }, { stalledBy: text })),
-  connectors: listOf(
-    object({ name: text, state, sources: listOf(text), restarts: count }, { error, offset: text }),
-  ),
-  endedHandlers: listOf(object({ name: text, error })),
-});
+const cluster = object(
+  {
+    state,
+    replica: text,
+    leases: listOf(text),
+    superseded: listOf(text),
+    streams: listOf(object({ name: text, bytes: count, lag: count }, { stalledBy: text })),
+  },
+  { error },
+);
+
+export const APP_STATUS = object(
+  {
+    state,
+    healthy: flag,
+    sources: listOf(STATUS_OF.source),
+    views: listOf(STATUS_OF.view),
+    reactions: listOf(STATUS_OF.reaction),
+    sinks: listOf(object({ name: text, mode }, { stalledBy: text })),
+    connectors: listOf(
+      object(
+        { name: text, state, sources: listOf(text), restarts: count },
+        { error, offset: text, standby: flag },
+      ),
+    ),
+    endedHandlers: listOf(object({ name: text, error })),
+  },
+  { cluster },
+);
 
 const duration: Schema = { oneOf: [{ type: 'number' }, text], example: '5s' };
 const columns: Schema = { type: 'object', additionalProperties: text, example: { id: 'int', note: 'text?' } };
@@ -125,7 +142,7 @@ export const HEALTH = object({
   problems: listOf(
     object(
       {
-        kind: oneOf('app', 'source', 'view', 'sink', 'reaction', 'handler'),
+        kind: oneOf('app', 'source', 'view', 'sink', 'reaction', 'handler', 'cluster', 'stream'),
         name: text,
         reason: oneOf('error', 'stalled', 'starting', 'bootstrapping', 'closing'),
       },

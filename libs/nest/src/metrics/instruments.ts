@@ -1,3 +1,4 @@
+import type { ClusterStatus } from '../../../core/src/index.js';
 import { healthOf, readinessOf } from '../health/problems.js';
 import type { Sample } from './sample.js';
 
@@ -40,6 +41,12 @@ function single(value: (sample: Sample) => number | boolean): Reader {
   return (sample) => [[Number(value(sample)), {}]];
 }
 
+/** An app without a cluster has no such series. */
+function ofCluster(value: (cluster: ClusterStatus) => number | boolean): Reader {
+  return ({ status: { cluster } }) => (cluster ? [[Number(value(cluster)), {}]] : []);
+}
+
+const streams = per('stream', ({ status }) => status.cluster?.streams ?? []);
 const topics = per('topic', ({ metrics }) => metrics.topics);
 const flows = per('topic', ({ status }) => [...status.sources, ...status.views, ...status.sinks]);
 const audiences = per('topic', (sample) => sample.audiences);
@@ -101,6 +108,13 @@ export const INSTRUMENTS: readonly Instrument[] = [
   counter('reaction.dropped', 'Changes that it missed', reactions((reaction) => reaction.dropped)),
   counter('reaction.failed', 'Calls that failed for good', reactions((reaction) => reaction.failed)),
   counter('reaction.restarts', 'Starts after a failure', reactionStatuses((reaction) => reaction.restarts)),
+
+  gauge('cluster.connected', '1 while this replica has its topics and reaches Redis', ofCluster(({ state }) => state === 'running')),
+  gauge('cluster.leases', 'Streams, connectors and groups that this replica runs for all', ofCluster(({ leases }) => leases.length)),
+  gauge('cluster.superseded', 'Topics whose stored definition this replica cannot follow', ofCluster(({ superseded }) => superseded.length)),
+  gauge('stream.size', 'What Redis holds of it', streams((stream) => stream.bytes), 'By'),
+  gauge('stream.lag', 'Entries that this replica has yet to read', streams((stream) => stream.lag)),
+  gauge('stream.stalled', '1 while it is full, and its writers have waited too long', streams((stream) => stream.stalledBy !== undefined)),
 
   counter('dispatcher.dispatched', 'Rows committed from workers', single(({ metrics }) => metrics.dispatcher.dispatched)),
   counter('dispatcher.dropped', 'Rows of commits whose worker died', single(({ metrics }) => metrics.dispatcher.dropped)),
