@@ -131,10 +131,14 @@ export class SourceEntry extends Entry {
       this.bootstrapError = undefined;
       this.guardWrites();
       this.topic.feed.moved();
-      if (!isLoaded) provider.supervisor.start();
-      else if (provider.sources.every((source) => source.isLoaded)) provider.supervisor.dismiss();
+      const { state } = this.surroundings.app;
+      if (isLoaded) this.bootstrap?.end();
+      else if (state === 'starting') provider.supervisor.arm();
+      else if (state === 'running' && !this.stopped) provider.supervisor.start();
+      if (provider.sources.every((source) => source.isLoaded)) provider.supervisor.dismiss();
     }
-    this.changed();
+    // A connector on standby is `starting` until the last of its sources has been loaded.
+    for (const source of this.fedTogether) source.changed();
   }
 
   /** With `undo`, a failed one leaves a keyed source as it found it, except in a cluster. */

@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import {
   Gate,
   type ComponentState,
@@ -19,13 +20,24 @@ interface StoredOffset {
   readonly sources: readonly (readonly [name: string, life: string])[];
 }
 
+function offsetIn(stored: string | undefined): StoredOffset | undefined {
+  return stored === undefined
+    ? undefined
+    : checkVersion<StoredOffset>("a connector's offset", JSON.parse(stored));
+}
+
 /** A connector or a bootstrap provider, as the cluster sees it. */
 export class Assignment implements FeederPermit {
   route: Route | undefined = undefined;
+  lost: AbortSignal | undefined = undefined;
   isWanted = false;
   /** What its offset is stored under, and its lease is called. It is set once the cluster has its sources. */
   name = '';
   onWish: () => void = () => undefined;
+  private wantedAt = 0;
+  /** It has run to its end, on whichever replica, since this one asked to run it. */
+  private hasReturned = false;
+  private markReturn: ((hasReturned: boolean) => void) | undefined = undefined;
 
   constructor(
     private readonly find: () => Feeder,
@@ -47,28 +59,58 @@ export class Assignment implements FeederPermit {
     return isLoading ? 'starting' : role === 'bootstrap' ? 'stopped' : 'running';
   }
 
+  /** Whether another replica could go on from here, and neither repeat nor miss anything. */
+  get isResumable(): boolean {
+    const {
+      role,
+      supervisor: { current },
+    } = this.feeder;
+    const isUnderWay = role === 'connector' && current?.lifecycle.state === 'running';
+    return isUnderWay && current.inputs.length === 0 && this.route?.offset !== undefined;
+  }
+
   want(wanted: boolean): void {
     if (wanted === this.isWanted) return;
+    this.wantedAt = performance.now();
     this.isWanted = wanted;
     this.onWish();
   }
 
-  /** Gives it its way to the stream. `stored` is what the stream has under its name. */
-  open(ledger: Ledger, tenure?: Tenure, stored?: string): Outbox {
+  note(hasReturned: boolean): void {
+    if (this.feeder.role === 'connector') this.markReturn?.(hasReturned);
+    else if (hasReturned && this.standbyState === 'stopped') this.want(false);
+  }
+
+  /** Gives it its way to the stream. `values` are those that the stream has. */
+  open(ledger: Ledger, tenure?: Tenure, values: Readonly<Record<string, string>> = {}): Outbox[] {
     const { feeder, context, name } = this;
     const sources = new Map(
       feeder.sources.map((source) => [source.name, ledger.manifest.topics.get(source.name)?.life ?? '']),
     );
-    const valuesOf = (offset: string): Record<string, string> => ({
-      [name]: JSON.stringify({ v: VERSION, offset, sources: [...sources] }),
-    });
-    const outbox = new Outbox(ledger, this.owner, context, { sources, tenure, valuesOf: tenure && valuesOf });
-    const last =
-      stored === undefined
-        ? undefined
-        : checkVersion<StoredOffset>("a connector's offset", JSON.parse(stored));
-    if (last?.sources.every(([source, life]) => (sources.get(source) ?? life) === life))
-      outbox.offset = last.offset;
+    const outboxFor = (key: string): Outbox => {
+      const valuesOf = (offset: string): Record<string, string> => ({
+        [key]: JSON.stringify({ v: VERSION, offset, sources: [...sources] }),
+      });
+      const made = new Outbox(ledger, this.owner, context, { sources, tenure, valuesOf: tenure && valuesOf });
+      const last = offsetIn(values[key]);
+      if (last?.sources.every(([source, life]) => (sources.get(source) ?? life) === life))
+        made.offset = last.offset;
+      return made;
+    };
+    // The second's offset is the time on Redis's clock at which the connector returned, or empty once it runs again.
+    const [outbox, returns] = [outboxFor(name), outboxFor(`returned ${name}`)];
+    this.hasReturned = Number(returns.offset) >= ledger.now() - (performance.now() - this.wantedAt);
+    this.markReturn = (hasReturned) => {
+      if (!tenure || !(hasReturned || returns.offset)) return;
+      const offset = hasReturned ? String(Math.ceil(ledger.now())) : '';
+      returns.commit({ parts: [], note: { offset } }).catch(() => undefined);
+    };
+    // A stored offset stands for an anchor, except of a source that the connector has gained since.
+    const known = new Map(offsetIn(values[name])?.sources);
+    if (outbox.offset !== undefined && [...sources.keys()].every((source) => known.has(source)))
+      feeder.anchor?.drop();
+    else feeder.anchor?.lift();
+    this.lost = tenure?.lost;
     const gates = feeder.sources.map(
       (source) => new Gate(new OutboxDestination(source, outbox, feeder.role === 'bootstrap'), outbox),
     );
@@ -88,6 +130,14 @@ export class Assignment implements FeederPermit {
       commit: (commit) => outbox.commit(commit as Commit<OutboxDestination>),
       flushed: () => outbox.flushed(),
     };
-    return outbox;
+    return [outbox, returns];
+  }
+
+  begin(): void {
+    this.feeder.supervisor[this.hasReturned ? 'excuse' : 'granted']();
+  }
+
+  close(): void {
+    this.route = this.markReturn = undefined;
   }
 }

@@ -31,12 +31,20 @@ class Post implements Job {
     return this.assignments.some(({ feeder }) => feeder.supervisor.active);
   }
 
+  get isMovable(): boolean {
+    return this.assignments.every(({ feeder, isResumable }) => isResumable || !feeder.supervisor.active);
+  }
+
   async review(): Promise<void> {
     const { assignments, ledger: last } = this;
     const mirrors = assignments.flatMap(({ feeder }) => feeder.sources.map(this.mirrorOf));
     const ledgers = new Set(mirrors.map((mirror) => mirror?.fold.ledger));
     const [only] = ledgers.size === 1 ? ledgers : [];
-    const isWanted = !this.isRetired && assignments.some((each) => each.isWanted);
+    // A provider that waits for a connector which does not run here would keep the lease from a replica where it does.
+    const isStuck = assignments.some(({ isWanted, feeder }) => !isWanted && feeder.anchor?.isLifted);
+    const isWanted =
+      !this.isRetired &&
+      assignments.some((each) => each.isWanted && (each.feeder.role === 'connector' || !isStuck));
     this.ledger = isWanted && only?.state.sealedTo === undefined ? only : undefined;
     this.ledger?.presence.want(this);
     if (last !== this.ledger) await last?.presence.drop(this);
@@ -59,13 +67,11 @@ class Post implements Job {
     // At once, so that a connector is stopping by the time that its writes are refused.
     ending.addEventListener('abort', () => {
       const wanted = assignments.filter(({ isWanted }) => isWanted);
-      for (const assignment of assignments) assignment.route = undefined;
+      for (const assignment of assignments) assignment.close();
       ended = Promise.all(wanted.map(({ feeder }) => feeder.supervisor.revoke(context.grace)));
     });
-    const outboxes = assignments.map((assignment) =>
-      assignment.open(ledger, tenure, values[assignment.name]),
-    );
-    for (const { feeder } of assignments) feeder.supervisor.granted();
+    const outboxes = assignments.flatMap((assignment) => assignment.open(ledger, tenure, values));
+    for (const assignment of assignments) assignment.begin();
     await new Pulse().next(ending);
     await ended;
     await Promise.all(outboxes.map((outbox) => outbox.flushed()));
@@ -74,8 +80,8 @@ class Post implements Job {
 
 /** This replica's connectors and bootstrap providers. */
 export class Posts {
-  /** Those of the connectors that run on every replica. */
-  readonly outboxes: Outbox[] = [];
+  /** The connectors that run on every replica. */
+  private readonly unleased = new Map<Assignment, readonly Outbox[]>();
   private waiting: Assignment[] = [];
   private posts: Post[] = [];
   private isRetired = false;
@@ -85,6 +91,10 @@ export class Posts {
     private readonly mirrorOf: MirrorOf,
     private readonly context: Context,
   ) {}
+
+  get outboxes(): Outbox[] {
+    return [...this.unleased.values()].flat();
+  }
 
   add(feeder: () => Feeder): Assignment {
     const assignment = new Assignment(feeder, this.owner, this.context);
@@ -97,11 +107,13 @@ export class Posts {
     const isGone = ({ feeder }: Assignment): boolean => feeder.sources.some(({ dropped }) => dropped);
     const ready = this.waiting.filter(({ feeder }) => feeder.sources.every(this.mirrorOf));
     this.waiting = this.waiting.filter((each) => !ready.includes(each) && !isGone(each));
+    for (const [assignment, outboxes] of this.unleased)
+      if (isGone(assignment) && outboxes.every(({ isEmpty }) => isEmpty)) this.unleased.delete(assignment);
     for (const assignment of ready) this.name(assignment);
     for (const assignment of ready.filter(({ feeder }) => feeder.everyReplica)) {
-      const { sources, supervisor } = assignment.feeder;
-      this.outboxes.push(assignment.open((this.mirrorOf(sources[0]) as Mirror).fold.ledger));
-      supervisor.granted();
+      const { ledger } = (this.mirrorOf(assignment.feeder.sources[0]) as Mirror).fold;
+      this.unleased.set(assignment, assignment.open(ledger));
+      assignment.begin();
     }
     const leased = ready.filter(({ feeder }) => !feeder.everyReplica);
     const linksOf = (own: Assignment): Assignment[] =>
@@ -136,10 +148,10 @@ function labelOf({ role, name, sources }: Feeder): string {
   return `${role} ${name === names.join(', ') ? names[0] : name}`;
 }
 
-function waitsFor(provider: Feeder, { anchored, sources }: Feeder): boolean {
+function waitsFor(provider: Feeder, { anchor, sources }: Feeder): boolean {
   return (
     provider.role === 'bootstrap' &&
-    anchored !== undefined &&
+    anchor !== undefined &&
     sources.some((source) => provider.sources.includes(source))
   );
 }

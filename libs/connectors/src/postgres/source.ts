@@ -27,6 +27,7 @@ export function postgresSource(
     exclusive: true,
     bootstraps: true,
     anchors: true,
+    pipelined: true,
     describe: describer(read.sources, settings, async (session, definitions) => {
       const { problems, mappings } = await inspect(session, settings, definitions);
       problems.throwIfAny();

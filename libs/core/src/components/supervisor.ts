@@ -19,7 +19,11 @@ export interface Permit {
   readonly held: boolean;
   /** What the component's state is while another replica runs it. */
   readonly standbyState: ComponentState;
+  /** Aborted when what is run under the present grant can no longer write. */
+  readonly lost: AbortSignal | undefined;
   want(wanted: boolean): void;
+  /** A run begins, or has returned by itself. */
+  note(hasReturned: boolean): void;
 }
 
 export interface SupervisorServices {
@@ -39,6 +43,8 @@ export class Supervisor<R extends Run> {
   /** It has been stopped, or was added so. */
   private idle = false;
   private begun = false;
+  /** The run began from standby. While it starts the app is as ready as it was before. */
+  private tookOver = false;
   private failures = 0;
   private runningSince = Infinity;
   private cancelRestart: (() => void) | undefined = undefined;
@@ -54,8 +60,10 @@ export class Supervisor<R extends Run> {
   ) {}
 
   get state(): ComponentState {
-    if (this.standby) return (this.services.permit as Permit).standbyState;
     const state = this.current?.lifecycle.state ?? 'starting';
+    if (this.standby && this.failures === Infinity) return state === 'stopping' ? state : 'stopped';
+    if (this.standby || (this.tookOver && state === 'starting' && !this.idle))
+      return (this.services.permit as Permit).standbyState;
     return this.idle && state !== 'stopping' ? 'stopped' : state;
   }
 
@@ -99,6 +107,15 @@ export class Supervisor<R extends Run> {
     if (this.standby && this.failures < Infinity) this.run();
   }
 
+  /** It has its permit, but has already returned on another replica. */
+  excuse(): void {
+    if (!this.standby || this.failures === Infinity) return;
+    this.standby = false;
+    const { lifecycle } = this.unstarted();
+    lifecycle.onMove = this.onChange;
+    lifecycle.moveTo('stopped');
+  }
+
   /** Its permit is gone, or about to go. It runs again when it is next granted. */
   async revoke(grace: number): Promise<void> {
     if (!this.begun || this.idle) return;
@@ -124,6 +141,7 @@ export class Supervisor<R extends Run> {
     this.cancelRestart?.();
     this.cancelRestart = undefined;
     this.failures = Infinity;
+    if (this.standby) this.onChange();
   }
 
   /** With `keepError`, a failure stays on record. */
@@ -143,13 +161,19 @@ export class Supervisor<R extends Run> {
     this.runningSince = Infinity;
     const { permit } = this.services;
     permit?.want(true);
+    this.tookOver = this.standby;
     this.standby = permit?.held === false;
     this.begun ||= this.standby;
     if (this.standby) return this.onChange();
-    const run = this.current && !this.current.lifecycle.ended ? this.current : this.next();
+    const run = this.unstarted();
     this.begun = true;
+    permit?.note(false);
     this.onChange();
     run.start();
+  }
+
+  private unstarted(): R {
+    return this.current && !this.current.lifecycle.ended ? this.current : this.next();
   }
 
   private next(): R {
@@ -160,6 +184,7 @@ export class Supervisor<R extends Run> {
 
   private moved({ state, error }: Lifecycle): void {
     if (state === 'running') this.runningSince = performance.now();
+    if (state === 'stopped' && !this.standby && this.failures < Infinity) this.services.permit?.note(true);
     if (state === 'error') this.failed(toError(error));
     this.onChange();
   }
@@ -169,7 +194,7 @@ export class Supervisor<R extends Run> {
     if (performance.now() - this.runningSince > STEADY && this.failures < Infinity) this.failures = 0;
     const isFinal = error instanceof RingsideError && error.details.restart === 'no';
     let next = '';
-    if (++this.failures <= policy.attempts && this.failures < Infinity && !isFinal) {
+    if (++this.failures <= policy.attempts && this.failures < Infinity && !isFinal && !this.standby) {
       const delay = restartDelay(policy, this.failures);
       next = ` It starts again in ${(delay / 1000).toFixed(1)} s.`;
       this.cancelRestart = services.clock.after(delay, () => {

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { MAX_COMMIT_BYTES, RingsideError, toError, type Rows } from '../../../data/src/index.js';
+import type { Route } from '../cluster.js';
 import type { SourceEntry } from '../source-entry.js';
 import { Gate, type Writer } from '../write/gate.js';
 import { LocalDestination } from '../write/local.js';
@@ -7,13 +8,16 @@ import type { BootstrapProvider } from './bootstrap-provider.js';
 import { partlyLoaded, Runner, type RunnerServices } from './runner.js';
 import { compileMatcher, definitionOf, sourceAmong } from './context.js';
 
+/** In a cluster, so many bytes of rows are stored in one commit with the bootstrap's end. */
+const MAX_ATOMIC_BYTES = 8 * 2 ** 20;
+
 /** One attempt of a bootstrap provider. */
 export class BootstrapRunner extends Runner {
   private readonly controller = new AbortController();
   private readonly writer: Writer = { patient: true, waiting: 0 };
   /** Its own way in, past the live writes that wait for it. */
   private readonly gates = new Map<SourceEntry, Gate>();
-  /** The rows of an append-only source, or of any in a cluster, cannot be taken back, so they are loaded only once all have come. */
+  /** The rows of an append-only source, and of any in a cluster, may be there for good, so they are loaded once all have come. */
   private kept: [SourceEntry, Rows][] = [];
   private keptBytes = 0;
   private loading = Promise.resolve();
@@ -47,7 +51,10 @@ export class BootstrapRunner extends Runner {
     let hasReturned = false;
     try {
       for (const source of sources) source.beginBootstrap();
-      const anchors = sources.flatMap(({ feeders }) => feeders.flatMap(({ anchored }) => anchored ?? []));
+      if (route) await this.startAfresh(route);
+      const anchors = sources.flatMap(({ feeders }) =>
+        feeders.flatMap(({ anchor }) => anchor?.dropped ?? []),
+      );
       if (anchors.length > 0) await Promise.race([Promise.all(anchors), once(signal, 'abort')]);
       signal.throwIfAborted();
       await this.provider.run({
@@ -63,10 +70,10 @@ export class BootstrapRunner extends Runner {
       });
       signal.throwIfAborted();
       hasReturned = true;
-      await this.loadKept();
+      if (!route || this.keptBytes > MAX_ATOMIC_BYTES) await this.loadKept();
       await Promise.all(Array.from(this.gates.values(), (gate) => gate.flushed()));
       signal.throwIfAborted();
-      if (route) await route.commit({ parts: [], note: { ready: true } });
+      if (route) await this.finish(route);
       this.isOver = true;
       for (const source of sources) source.endBootstrap();
     } catch (thrown) {
@@ -92,6 +99,31 @@ export class BootstrapRunner extends Runner {
   send(): void {}
 
   protected processed(): void {}
+
+  /**
+   * A provider's offset names the sources that were empty before its first attempt. Until one of those has had a live
+   * write, all its rows are a failed attempt's.
+   */
+  private async startAfresh(route: Route): Promise<void> {
+    const unloaded = this.sources.filter(({ isLoaded }) => !isLoaded);
+    const wereEmpty = route.offset?.split(',');
+    if (wereEmpty)
+      return this.takeBack(
+        unloaded.filter(({ name, topic }) => wereEmpty.includes(name) && topic.log.sequence === 0),
+      );
+    const empty = unloaded.filter(({ topic }) => topic.tableRows === 0);
+    await route.commit({ parts: [], note: { offset: empty.map(({ name }) => name).join() } });
+  }
+
+  /** With the rows that it has kept, so that a replica that dies leaves all of them or none. */
+  private async finish(route: Route): Promise<void> {
+    const parts = this.kept
+      .splice(0)
+      .filter(([, rows]) => rows.end > 0)
+      .map(([source, rows]) => ({ topic: (this.gates.get(source) as Gate).destination, rows }));
+    await route.commit({ parts, silent: true, note: { ready: true } });
+    await this.shown();
+  }
 
   /** It does not wait for the provider, which may return only when another attempt is under way. */
   private abandon(error: Error): void {

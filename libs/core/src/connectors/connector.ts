@@ -112,6 +112,8 @@ export interface WorkerSourceOptions extends ConnectorOptions {
   readonly module: string | URL;
   /** Given to the module as a structured clone. */
   readonly data?: unknown;
+  /** In a cluster its writes wait only for room, and not for Redis. `onProcessed` then tells it what has been stored. */
+  readonly pipelined?: boolean;
 }
 
 /** What `workerSource` gives. */
@@ -151,6 +153,7 @@ const WORKER_RULES = {
   bootstraps: flag,
   anchors: flag,
   everyReplica: flag,
+  pipelined: flag,
   describe: callback<ConnectorOptions['describe']>(),
   restart: ((value, refuse) => (restart(value, refuse), value)) as Rule<Restart>,
 };

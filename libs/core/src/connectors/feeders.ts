@@ -5,6 +5,7 @@ import type { Membership } from '../cluster.js';
 import type { Entry } from '../entry.js';
 import { StandIn, type Harness } from '../harness.js';
 import type { SourceEntry } from '../source-entry.js';
+import { Anchor } from './anchor.js';
 import type { BootstrapProvider } from './bootstrap-provider.js';
 import { BootstrapRunner } from './bootstrap-runner.js';
 import { sourcesOf, type AnyConnector } from './connector.js';
@@ -22,7 +23,7 @@ export interface Feeder {
   /** It is `starting` until its sources have their existing rows. */
   readonly bootstraps: boolean;
   /** What its sources' bootstrap providers wait for. */
-  readonly anchored?: Promise<void>;
+  readonly anchor?: Anchor;
   readonly supervisor: Supervisor<Runner>;
 }
 
@@ -75,9 +76,7 @@ export class Feeders {
       throw new RingsideError('INVALID_OPTION', message, { source: source.name });
     }
     const module = 'run' in connector || harness ? '' : checkWorker(label, connector);
-    let anchor = (): void => undefined;
-    const anchored =
-      connector.anchors && !harness ? new Promise<void>((resolve) => (anchor = resolve)) : undefined;
+    const anchor = connector.anchors && !harness ? new Anchor() : undefined;
     const create = (last: Runner | undefined): Runner => {
       const runner: Runner = harness
         ? harness.standIn(new StandIn(name, sources, services))
@@ -85,14 +84,14 @@ export class Feeders {
           ? new LocalRunner(name, sources, connector, services)
           : new WorkerRunner(name, sources, connector, module, services);
       if (last) runner.follow(last);
-      runner.onAnchor = anchor;
+      runner.anchor = anchor;
       runner.bootstraps = connector.bootstraps === true && !harness;
       return runner;
     };
     const policy = policyOf(label, inherited, connector.restart);
     const [everyReplica, bootstraps] = [connector.everyReplica === true, connector.bootstraps === true];
     this.add(
-      { role: 'connector', name, sources, exclusive, everyReplica, bootstraps, anchored },
+      { role: 'connector', name, sources, exclusive, everyReplica, bootstraps, anchor },
       label,
       policy,
       create,
@@ -158,9 +157,12 @@ export class Feeders {
 
   /** Starts anew the connectors whose threads read a topic that has been replaced. */
   restartReadersOf(topic: Entry, grace: number): void {
-    for (const { supervisor } of this.all)
-      if (supervisor.current?.inputs.includes(topic))
-        void supervisor.revoke(grace).then(() => supervisor.granted());
+    for (const { supervisor } of this.all) {
+      if (!supervisor.current?.inputs.includes(topic)) continue;
+      const reason = `"${topic.name}", which it reads, has begun another history. It may miss changes.`;
+      this.services.logger.warn(`${supervisor.owner} starts again, because ${reason}`);
+      void supervisor.revoke(grace).then(() => supervisor.granted());
+    }
   }
 
   private resolve(

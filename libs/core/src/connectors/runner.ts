@@ -7,6 +7,7 @@ import { markOf, whenPassed, type Mark } from '../settling.js';
 import type { SourceEntry } from '../source-entry.js';
 import type { Destination } from '../write/destination.js';
 import type { LocalSequencer } from '../write/local.js';
+import type { Anchor } from './anchor.js';
 import type { ConnectorContext } from './connector.js';
 
 export interface RunnerServices {
@@ -38,7 +39,7 @@ export abstract class Runner {
   offset: string | undefined;
   /** It is `starting` until it says that it is ready. */
   bootstraps = false;
-  onAnchor: () => void = () => undefined;
+  anchor: Anchor | undefined = undefined;
   permit: FeederPermit | undefined = undefined;
   /** There from its start, in a cluster. */
   protected route: Route | undefined = undefined;
@@ -46,11 +47,12 @@ export abstract class Runner {
   protected unloaded: readonly SourceEntry[] = [];
   /** The topics that it reads, once for each subscription. */
   readonly inputs: Entry[] = [];
+  /** The route by which it, or a run before it, has said that it is ready. The sources may have yet to hear of that. */
+  private readyBy: Route | undefined = undefined;
   private finished?: Promise<void>;
   private stopping?: Promise<void>;
   private unprocessed?: { readonly offset: string; readonly marks: readonly Mark[] };
   private tracking = false;
-  private hasAnchored = false;
 
   constructor(
     readonly name: string,
@@ -63,7 +65,7 @@ export abstract class Runner {
   }
 
   protected get cluster(): ConnectorContext['cluster'] {
-    const waiting = this.sources.filter(({ topic }) => topic.held && !this.hasAnchored);
+    const waiting = this.sources.filter(({ topic }) => topic.held && this.anchor?.isLifted);
     return this.route && { ...this.route.cluster, awaitingAnchor: waiting.map(({ name }) => name) };
   }
 
@@ -80,13 +82,15 @@ export abstract class Runner {
     if (this.finished || this.lifecycle.ended) return;
     this.route = this.permit?.route;
     if (this.route) this.offset = this.route.offset;
-    if (this.bootstraps) this.unloaded = this.sources.filter(({ needsRows }) => needsRows);
+    const hasLoaded = this.route !== undefined && this.route === this.readyBy;
+    if (this.bootstraps && !hasLoaded) this.unloaded = this.sources.filter(({ needsRows }) => needsRows);
     const spoilt = this.unloaded.find(({ isPartlyLoaded }) => isPartlyLoaded);
     if (spoilt) {
       this.unloaded = [];
       return this.fail(partlyLoaded(spoilt));
     }
     for (const source of this.unloaded) source.beginBootstrap();
+    this.takeBack(this.unloaded.filter(({ isReserved, topic }) => isReserved && topic.log.loadedTo > 0));
     this.finished = this.run().then(
       () => this.end(),
       (thrown) => this.fail(thrown),
@@ -101,7 +105,7 @@ export abstract class Runner {
   /** Takes over from the run before it. */
   follow(last: Runner): void {
     this.offset = last.offset;
-    this.hasAnchored = last.hasAnchored;
+    this.readyBy = last.readyBy;
   }
 
   /** While it is being stopped, the sources whose bootstrap its writes would wait for in vain. */
@@ -129,13 +133,34 @@ export abstract class Runner {
     if (!this.bootstraps) this.lifecycle.moveTo('running');
   }
 
-  /** It has no offset if a later one has come first. */
-  protected anchored(offset: string | undefined): void {
-    this.offset = offset ?? this.offset;
-    this.hasAnchored = true;
-    // The provider's rows take the same route, so they cannot be stored before it.
-    if (offset !== undefined) this.route?.commit({ parts: [], note: { offset } }).catch(() => undefined);
-    this.onAnchor();
+  protected anchored(offset: string): void {
+    this.offset = offset;
+    if (!this.route) return this.anchor?.drop();
+    // A successor must never find the provider's rows without the offset.
+    this.route.commit({ parts: [], note: { offset } }).then(
+      () => this.anchor?.drop(),
+      () => undefined,
+    );
+  }
+
+  /** In a cluster, empties the keyed ones of what an attempt has left there. That attempt's replica may be dead. */
+  protected takeBack(sources: readonly SourceEntry[]): void {
+    const { route } = this;
+    const keyed = sources.filter(({ topic }) => topic.schema.keyed);
+    if (!route || keyed.length === 0) return;
+    // A watermark that moves nothing gives a source a part in the commit.
+    const parts = keyed.map((source) => ({
+      topic: route.gates[this.sources.indexOf(source)].destination,
+      watermark: -Infinity,
+    }));
+    const note = { replaced: keyed.map(({ name }) => name) };
+    // If it fails the lease is lost, which ends the run.
+    route.commit({ parts, silent: true, note }).catch(() => undefined);
+  }
+
+  /** In a cluster, resolves once its sources show here what has been stored. */
+  protected async shown(): Promise<void> {
+    await Promise.allSettled(this.sources.flatMap(({ topic }) => topic.replication?.caughtUp() ?? []));
   }
 
   protected fail(thrown: unknown): void {
@@ -158,7 +183,9 @@ export abstract class Runner {
     }
     if (note?.ready) {
       this.endBootstrap();
-      this.lifecycle.moveTo('running');
+      this.readyBy = this.route;
+      if (this.route) void this.shown().then(() => this.lifecycle.moveTo('running'));
+      else this.lifecycle.moveTo('running');
     }
     if (note?.offset === undefined) return;
     this.offset = note.offset;
@@ -170,6 +197,9 @@ export abstract class Runner {
 
   private end(): void {
     const wasCut = this.lifecycle.state !== 'starting';
+    // To return is to be ready, which the other replicas wait to hear.
+    if (this.unloaded.length > 0 && !wasCut)
+      this.route?.commit({ parts: [], note: { ready: true } }).catch(() => undefined);
     if (this.unloaded.length > 0)
       this.endBootstrap(wasCut ? new RingsideError('STOPPED', `${this.owner} was stopped.`) : undefined);
     this.lifecycle.moveTo('stopped');

@@ -17,7 +17,7 @@ import { Inlet, type Credit } from '../inlet.js';
 import type { SourceEntry } from '../source-entry.js';
 import directory from '../worker/directory.cjs';
 import type {} from '../worker/entry.js';
-import type { FromWorker, ToWorker, WorkerSetup } from '../worker/protocol.js';
+import type { Failure, FromWorker, ToWorker, WorkerSetup } from '../worker/protocol.js';
 import type { Destination } from '../write/destination.js';
 import type { LocalDestination } from '../write/local.js';
 import type { WorkerConnector } from './connector.js';
@@ -42,6 +42,13 @@ function cloned(owner: string, what: string, value: unknown): unknown {
   }
 }
 
+function failureOf(thrown: unknown): Failure {
+  return {
+    code: thrown instanceof RingsideError ? thrown.code : 'UNCONFIRMED',
+    message: toError(thrown).message,
+  };
+}
+
 /** Throws whatever would keep it from ever starting, and gives its module's URL. */
 export function checkWorker(owner: string, { module, data }: WorkerConnector): string {
   const url = locateWorkerModule(owner, module);
@@ -59,7 +66,10 @@ export class WorkerRunner extends Runner {
   private host?: WorkerHost<ToWorker, FromWorker>;
   private inlet?: Inlet<Destination & { readonly topic: Credit }>;
   private returned = false;
-  private offsetsReceived = 0;
+  /** In a cluster, that of its last commit. Commits that are stored together share one. */
+  private receipt: Promise<void> | undefined = undefined;
+  /** Why a commit has not been stored, until the worker has been told. */
+  private failure: Failure | undefined = undefined;
 
   constructor(
     name: string,
@@ -88,10 +98,11 @@ export class WorkerRunner extends Runner {
       const { postscript } = received;
       const commit =
         postscript === undefined ? received : { ...received, note: JSON.parse(postscript) as Note };
-      if (commit.note?.offset !== undefined) this.offsetsReceived++;
       const isNews = commit.note !== undefined || commit.silent === true;
       if (route) {
         const stored = route.commit(commit);
+        if (stored !== this.receipt) stored.catch((thrown) => (this.failure ??= failureOf(thrown)));
+        this.receipt = stored;
         if (isNews)
           stored.then(
             () => this.committed(commit),
@@ -110,6 +121,7 @@ export class WorkerRunner extends Runner {
       data: this.connector.data,
       resumeFrom: this.offset,
       cluster: this.cluster,
+      confirms: route !== undefined && !this.connector.pipelined,
       unloaded: this.unloaded.map(({ name }) => name),
       sources: sources.map(({ topic, settings }) => ({ schema: topic.schema.spec, settings })),
       asArray: Array.isArray(this.connector.sources),
@@ -117,11 +129,15 @@ export class WorkerRunner extends Runner {
       link,
       unread: this.unread,
     };
+    const lost = this.permit?.lost;
+    const tellLost = (): void => this.host?.post({ type: 'lost', failure: failureOf(lost?.reason) });
+    lost?.addEventListener('abort', tellLost);
     try {
       this.host = new WorkerHost(this.name, ENTRY, setup, (message: FromWorker) => this.receive(message));
       const cause = await this.host.exited;
       if (!this.returned) throw cause;
     } finally {
+      lost?.removeEventListener('abort', tellLost);
       for (const leave of this.leavers.values()) leave();
       await dispatcher.caughtUp();
       inlet.close();
@@ -166,12 +182,23 @@ export class WorkerRunner extends Runner {
       case 'warn':
         return this.services.logger.warn(`${this.owner}: ${message.text}`);
       case 'anchor':
-        return this.anchored(this.offsetsReceived > message.after ? undefined : message.offset);
+        return this.anchored(message.offset);
+      case 'anchored':
+        return this.anchor?.drop();
+      case 'confirm':
+        return void this.confirm();
       case 'join':
         return this.join(message.id, message.topic);
       case 'leave':
         return this.leavers.get(message.id)?.();
     }
+  }
+
+  private async confirm(): Promise<void> {
+    await this.services.dispatcher.caughtUp();
+    await this.receipt?.catch(() => undefined);
+    this.host?.post({ type: 'confirmed', failure: this.failure });
+    this.failure = undefined;
   }
 
   private join(id: number, topic: TopicRef): void {

@@ -16,6 +16,7 @@ import type { WorkerSetup } from './protocol.js';
 
 /** A source on a worker thread. Its room is the credit in its slot. */
 export class LinkDestination implements Destination {
+  readonly stored: (() => Promise<void>) | undefined;
   private readonly encode: RowEncoder;
 
   constructor(
@@ -25,6 +26,7 @@ export class LinkDestination implements Destination {
     readonly writer: LinkWriter,
     private readonly slot: Slot,
   ) {
+    this.stored = outlet.stored;
     this.encode = writer.compileEncoder(stager.schema);
   }
 
@@ -101,6 +103,8 @@ export class Outlet implements Sequencer<LinkDestination> {
   constructor(
     { link, sources, dispatcher }: WorkerSetup,
     readonly onStop: () => void,
+    /** There if a write is to wait until its cluster has stored it. */
+    readonly stored: (() => Promise<void>) | undefined,
   ) {
     this.doorbell = new Doorbell(link.doorbell);
     const notifications = new NotificationWriter(link.notifications);
@@ -123,7 +127,8 @@ export class Outlet implements Sequencer<LinkDestination> {
     const mark = silent ? SILENT : 0;
     const [only] = parts;
     const simple = this.idle && parts.length === 1 && note === undefined;
-    if (simple && only.rows && only.topic.writer.tryRows(only.rows, mark | ENDS_COMMIT)) return undefined;
+    if (simple && only.rows && only.topic.writer.tryRows(only.rows, mark | ENDS_COMMIT))
+      return this.stored?.();
     const owned = parts.map((part) =>
       part.rows ? { ...part, rows: ownRows(part.topic.stager.schema.rows, part.rows) } : part,
     );
@@ -133,9 +138,9 @@ export class Outlet implements Sequencer<LinkDestination> {
     });
     this.idle = false;
     this.queuedRows += rows;
-    if (this.pump()) return undefined;
+    if (this.pump()) return this.stored?.();
     void this.listen();
-    return sent;
+    return this.stored ? sent.then(this.stored) : sent;
   }
 
   /** Sends what the rings will take now, and answers whether that was all. */

@@ -17,6 +17,8 @@ export interface WorkerSetup {
   readonly data: unknown;
   readonly resumeFrom: string | undefined;
   readonly cluster: ConnectorContext['cluster'];
+  /** Whether a write resolves only once the cluster has stored it. */
+  readonly confirms: boolean;
   readonly unloaded: readonly string[];
   readonly sources: readonly TopicSetup[];
   /** Whether the module takes an array of sources. */
@@ -40,19 +42,27 @@ export type Refused = {
   readonly message: string;
 };
 
+export interface Failure {
+  readonly code: ErrorCode;
+  readonly message: string;
+}
+
 export type ToWorker =
   // Writes to the `held` sources wait for a bootstrap that is being stopped too.
   | { readonly type: 'stop'; readonly held: readonly string[] }
   | { readonly type: 'message'; readonly body: unknown }
   | { readonly type: 'processed'; readonly offset: string }
+  // Answers a `confirm`.
+  | { readonly type: 'confirmed'; readonly failure: Failure | undefined }
+  // The lease is gone, so writes that wait for room would wait in vain.
+  | { readonly type: 'lost'; readonly failure: Failure }
   | Joined
   | Refused;
 
 export type FromWorker =
-  | { readonly type: 'started' | 'listening' | 'returned' }
+  | { readonly type: 'started' | 'listening' | 'returned' | 'confirm' | 'anchored' }
   | { readonly type: 'log'; readonly text: string; readonly stack?: string }
   | { readonly type: 'warn'; readonly text: string }
-  /** `after` counts the offsets that it had sent by the ring, where later ones can overtake this message. */
-  | { readonly type: 'anchor'; readonly offset: string; readonly after: number }
+  | { readonly type: 'anchor'; readonly offset: string }
   | { readonly type: 'join'; readonly id: number; readonly topic: TopicRef }
   | { readonly type: 'leave'; readonly id: number };

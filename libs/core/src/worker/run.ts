@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { MessagePort } from 'node:worker_threads';
-import type { TopicRef } from '../../../data/src/index.js';
+import { RingsideError, type TopicRef } from '../../../data/src/index.js';
 import { Scheduler } from '../../../delivery/src/index.js';
 import { loadWorkerModule } from '../../../threads/src/index.js';
 import { connectorWrites } from '../connectors/context.js';
@@ -9,7 +9,10 @@ import { Gate } from '../write/gate.js';
 import { SourceWriter } from '../write/source-writer.js';
 import { Inputs } from './inputs.js';
 import { Outlet } from './outlet.js';
-import type { FromWorker, ToWorker, WorkerSetup } from './protocol.js';
+import type { Failure, FromWorker, ToWorker, WorkerSetup } from './protocol.js';
+import { Receipts } from './receipts.js';
+
+const errorOf = ({ code, message }: Failure): Error => new RingsideError(code, message);
 
 /** Runs a user's module on this thread, until it settles or one of its listeners throws. */
 export async function runWorker(setup: WorkerSetup, port: MessagePort): Promise<void> {
@@ -22,7 +25,8 @@ export async function runWorker(setup: WorkerSetup, port: MessagePort): Promise<
     controller.abort();
     void inputs.close();
   };
-  const outlet = new Outlet(setup, stop);
+  const receipts = new Receipts(() => post({ type: 'confirm' }));
+  const outlet = new Outlet(setup, stop, setup.confirms ? receipts.stored : undefined);
   const writers = outlet.destinations.map((to) => new SourceWriter(new Gate(to, outlet), scheduler, true));
 
   let fail!: (error: unknown) => void;
@@ -38,27 +42,32 @@ export async function runWorker(setup: WorkerSetup, port: MessagePort): Promise<
     } else if (message.type === 'message') {
       Atomics.sub(setup.unread, 0, 1);
       messages.post(message.body);
-    } else if (message.type !== 'processed') inputs.answer(message);
+    } else if (message.type === 'confirmed') receipts.answer(message.failure && errorOf(message.failure));
+    else if (message.type === 'lost') for (const writer of writers) writer.giveUp(errorOf(message.failure));
+    else if (message.type !== 'processed') inputs.answer(message);
     else if (offsets.listening) offsets.post(message.offset);
   });
 
   const run = await loadWorkerModule(setup.module);
   post({ type: 'started' });
-  const writes = connectorWrites(setup.owner, writers);
-  let offsetsSent = 0;
-  const transaction: typeof writes.transaction = (write, offset) => {
-    if (offset !== undefined) offsetsSent++;
-    return writes.transaction(write, offset);
-  };
   const context = {
-    ...writes,
-    transaction,
+    ...connectorWrites(setup.owner, writers),
     data: setup.data,
     resumeFrom: setup.resumeFrom,
     cluster: setup.cluster,
     unloaded: setup.unloaded,
     warn: (text: unknown) => post({ type: 'warn', text: String(text) }),
-    anchor: (offset: string) => post({ type: 'anchor', offset, after: offsetsSent }),
+    anchor(offset: string): void {
+      if (!setup.cluster) return post({ type: 'anchor', offset });
+      // Through the ring, or it could be stored after the offset of a later commit.
+      const sent = outlet.commit({ parts: [], note: { offset } });
+      Promise.resolve(sent)
+        .then(receipts.stored)
+        .then(
+          () => post({ type: 'anchored' }),
+          () => undefined,
+        );
+    },
     signal: controller.signal,
     subscribe: (topic: TopicRef, options: unknown) => inputs.subscribe(topic, options),
     onProcessed: offsets.listen,
