@@ -97,7 +97,9 @@ describeRedis('replicas in processes of their own', () => {
 
   async function expectViewsToBeFresh(replica) {
     const rows = (topic) => replica.ask('rows', topic);
-    const billed = [...new Set(fleet.notes('billed').map(([, , write]) => write))].map((write) => write.split('/'));
+    const billed = [...new Set(fleet.notes('billed').map(([, , write]) => write))].map((write) =>
+      write.split('/'),
+    );
     const [orders, regions] = [await rows('orders'), await rows('regions')];
     const totalOf = (some) => sum(some.map(({ total }) => total));
     const fresh = {
@@ -106,7 +108,11 @@ describeRedis('replicas in processes of their own', () => {
         own.length,
         sum(own.map(([, n]) => Number(n))),
       ]),
-      revenue: groupBy(orders, ({ region }) => region).map(([region, own]) => [region, own.length, totalOf(own)]),
+      revenue: groupBy(orders, ({ region }) => region).map(([region, own]) => [
+        region,
+        own.length,
+        totalOf(own),
+      ]),
       assigned: orders.flatMap(({ id, region }) =>
         regions.filter((each) => each.region === region).map(({ boss }) => [id, boss]),
       ),
@@ -118,7 +124,10 @@ describeRedis('replicas in processes of their own', () => {
     // An order is as its last acknowledged write left it, or as a later one whose fate is unknown.
     for (const [id, writes] of groupBy(fleet.notes('ordering', 'ordered'), ([, id]) => id)) {
       const last = writes.findLastIndex(([kind]) => kind === 'ordered');
-      const possible = [...(last < 0 ? [null] : []), ...writes.slice(Math.max(0, last)).map(([, , total]) => total)];
+      const possible = [
+        ...(last < 0 ? [null] : []),
+        ...writes.slice(Math.max(0, last)).map(([, , total]) => total),
+      ];
       expect(possible).toContain(orders.find((order) => order.id === id)?.total ?? null);
     }
     const [fed] = await rows('fed');
@@ -128,12 +137,15 @@ describeRedis('replicas in processes of their own', () => {
 
   function expectOneOrder() {
     const seen = fleet.notes('seen');
-    expect(ambiguous(seen.map(([, , , position, ...change]) => [position, JSON.stringify(change)]))).toEqual([]);
+    expect(ambiguous(seen.map(([, , , position, ...change]) => [position, JSON.stringify(change)]))).toEqual(
+      [],
+    );
     expect(seen.filter(([, topic, sequence, , , row]) => topic === 'feed' && row.n !== sequence)).toEqual([]);
     for (const replica of fleet.all) {
       for (const [, notes] of groupBy(replica.notes('seen', 'told'), ([, topic]) => topic)) {
         const sequences = notes.map(([, , sequence]) => sequence);
-        const isUntoldGap = (sequence, n) => sequence && sequences[n - 1] && sequence !== sequences[n - 1] + 1;
+        const isUntoldGap = (sequence, n) =>
+          sequence && sequences[n - 1] && sequence !== sequences[n - 1] + 1;
         expect(notes.filter(([, , sequence], n) => isUntoldGap(sequence, n))).toEqual([]);
         expect(sequences.filter(Boolean).filter((sequence, n, all) => sequence <= all[n - 1])).toEqual([]);
       }
@@ -159,7 +171,7 @@ describeRedis('replicas in processes of their own', () => {
         await suffer('roll');
         await suffer('restartRedis');
         await suffer('freeze', TALLY);
-        for (const end = Date.now() + EXTRA; Date.now() < end; )
+        for (const end = Date.now() + EXTRA; Date.now() < end;)
           await suffer(anyOf(Object.keys(randomFaults)), anyOf(LEASES), randomFaults);
 
         await Promise.all(fleet.live.map((replica) => replica.ask('rest')));
@@ -180,10 +192,16 @@ describeRedis('replicas in processes of their own', () => {
         expect(Number(await redis.client.hget(state, 'trimmed'))).toBeGreaterThan(0);
         const exits = await Promise.all(fleet.live.map((replica) => fleet.end(replica, 'SIGTERM')));
         expect(exits).toEqual([CLEAN_EXIT, CLEAN_EXIT, CLEAN_EXIT]);
-        if (process.env.DBG) console.log(history.length, deliveries.length, fleet.notes('told').length, groupBy(fleet.notes('logged','refused'), ([k, m]) => k + m.replace(/\d+/g,'')).map(([k, v]) => `${v.length} ${k}`).join('\n')); // DBG
       } catch (error) {
-        const logs = fleet.all.slice(-6).flatMap((replica) => replica.notes('logged', 'refused').slice(-15).map(([, line]) => `${replica.name}: ${line}`));
-        const states = await Promise.all(fleet.live.map((replica) => replica.ask('status').then(JSON.stringify, String)));
+        const logs = fleet.all.slice(-6).flatMap((replica) =>
+          replica
+            .notes('logged', 'refused')
+            .slice(-15)
+            .map(([, line]) => `${replica.name}: ${line}`),
+        );
+        const states = await Promise.all(
+          fleet.live.map((replica) => replica.ask('status').then(JSON.stringify, String)),
+        );
         console.error([...history, ...logs, ...states].join('\n'));
         throw error;
       }
@@ -192,13 +210,22 @@ describeRedis('replicas in processes of their own', () => {
   );
 
   it('tell a group of an invoice that fell overdue while all of them were down', async () => {
-    const first = await fleetOf({ isWriting: false }).start();
-    const due = Date.now() + 2000;
-    const invoice = (id, at = due) => ({ id, placed_at: at - 15 * 60_000 });
-    await first.ask('push', 'invoices', [invoice(1), invoice(2), invoice(3, due + 600_000)]);
-    await first.ask('push', 'payments', { invoice: 2 });
-    await fleet.end(first, 'SIGKILL');
-    await sleep(due - Date.now());
+    // A machine that is too slow to end the replica before the deadline tries again, with a later one.
+    for (let lead = 700; ; lead *= 3) {
+      const first = await fleetOf({ isWriting: false }).start();
+      const due = Date.now() + lead;
+      const invoice = (id, at = due) => ({ id, placed_at: at - 15 * 60_000 });
+      await first.ask('push', 'invoices', [invoice(1), invoice(2), invoice(3, due + 600_000)]);
+      await first.ask('push', 'payments', { invoice: 2 });
+      await fleet.end(first, 'SIGKILL');
+      if (Date.now() < due) {
+        await sleep(due - Date.now());
+        break;
+      }
+      await fleet.stop();
+      await redis.client.flushall();
+    }
+    expect(fleet.notes('reminded')).toEqual([]);
     const next = await fleet.start();
     await eventually(() => expect(next.notes('reminded')).toEqual([['reminded', 'insert', 1]]));
     expect(await next.ask('rows', 'unpaid')).toEqual([{ id: 1 }]);

@@ -125,10 +125,13 @@ describeRedis('writes in a cluster', () => {
       await until(() => ringside.status().sources.length === 2);
       await ringside.source(items).push({ id: 1, n: 1 });
     };
-    const lazy = moduleOf({ imports: [feature], providers: [{ provide: 'seed', inject: [Ringside], useFactory }] });
+    const lazy = moduleOf({
+      imports: [feature],
+      providers: [{ provide: 'seed', inject: [Ringside], useFactory }],
+    });
     await a.app.get(LazyModuleLoader).load(() => lazy);
     expect(await rowsOf(a, items)).toEqual([{ id: 1, n: 1 }]);
-  }, 8000);
+  });
 
   it('reach each of a thousand sources', async () => {
     const sources = range(1000).map((n) => defineSource(`s${n}`, { columns: { n: 'int' } }));
@@ -146,7 +149,10 @@ describeRedis('a cluster whose Redis keeps every write', () => {
     rig.replica({ ...options, cluster: { durable: true, ...options.cluster } }, metadata);
 
   it('says which writes are queued and which are not while Redis is away, and recovers in the same epoch', async () => {
-    const a = await replica({ ...shop, slowSubscriberTimeout: 300 }, { providers: [RingsideHealthIndicator] });
+    const a = await replica(
+      { ...shop, slowSubscriberTimeout: 300 },
+      { providers: [RingsideHealthIndicator] },
+    );
     const seen = collect(a.subs, events, { events: ['insert', 'reset', 'lagged'] });
     const source = a.ringside.source(events);
     await source.push({ n: 1 });
@@ -161,7 +167,11 @@ describeRedis('a cluster whose Redis keeps every write', () => {
         outcomeOf(source.push({ n: 3 }, { wait: false })),
         outcomeOf(a.ringside.settled()),
       ]);
-      expect([waited.code, hurried, settled]).toEqual(['CLUSTER_UNAVAILABLE', 'UNCONFIRMED', 'CLUSTER_UNAVAILABLE']);
+      expect([waited.code, hurried, settled]).toEqual([
+        'CLUSTER_UNAVAILABLE',
+        'UNCONFIRMED',
+        'CLUSTER_UNAVAILABLE',
+      ]);
       expect(waited.message).toMatch(/^Source "events": .* is unavailable: .* Nothing was written\.$/);
       expect([stateOf(a), a.ringside.status().healthy]).toEqual(['error', false]);
       expect(a.app.get(RingsideHealthIndicator).isReady().ringside.status).toBe('down');
@@ -207,11 +217,27 @@ describeRedis('a cluster whose Redis keeps every write', () => {
     expect(ns(seen)).toEqual(range(4));
   });
 
+  it('does not go on asking for an entry that Redis has announced and does not have', async () => {
+    const a = await replica({ sources: [events] });
+    const lag = () => a.ringside.status().cluster.streams[0].lag;
+    const [channel] = await rig.redis.client.pubsub('CHANNELS', `*${rig.prefix}:events*`);
+    const reads = async () =>
+      Number(/xrange:calls=(\d+)/.exec(await rig.redis.client.info('commandstats'))?.[1] ?? 0);
+    const before = await reads();
+    // As a master does that has been replaced, and does not know it yet.
+    await rig.redis.client.publish(channel, '500');
+    await eventually(async () => expect(await reads()).toBeGreaterThan(before));
+    await until(() => lag() === 0);
+  });
+
   it('has writes wait while Redis is at its maxmemory', async () => {
     const a = await replica({ ...shop, slowSubscriberTimeout: 300 });
     await rig.redis.client.config('SET', 'maxmemory', '1');
     try {
-      const error = await a.ringside.source(items).push({ id: 1, n: 1 }).catch((thrown) => thrown);
+      const error = await a.ringside
+        .source(items)
+        .push({ id: 1, n: 1 })
+        .catch((thrown) => thrown);
       expect([error.code, stateOf(a)]).toEqual(['UNCONFIRMED', 'error']);
       expect(error.message).toContain('maxmemory');
     } finally {
@@ -227,7 +253,9 @@ describeRedis('a cluster whose Redis keeps every write', () => {
     await rig.redis.kill();
     await a.app.close().finally(() => rig.redis.start());
     expect(await write).toBe('UNCONFIRMED');
-    expect(a.logs).toContainEqual(expect.stringContaining('2 rows written to "events" may not have reached Redis'));
+    expect(a.logs).toContainEqual(
+      expect.stringContaining('2 rows written to "events" may not have reached Redis'),
+    );
   });
 });
 
@@ -279,13 +307,15 @@ describeRedis('a cluster whose Redis may lose writes', () => {
     await until(() => billed.includes(99));
     const fresh = taking.slice(taking.findLastIndex(({ type }) => type === 'reset'));
     expect(ns(fresh.filter(({ row }) => row))).toEqual(kept ? [1, 2] : [2]);
-  }, 12000);
+  });
 });
 
 describeRedis('a boot that cannot use Redis', () => {
   let redis;
   beforeAll(async () => {
-    redis = await startRedis({ args: ['--requirepass', 'right-secret', '--maxmemory-policy', 'allkeys-lru'] });
+    redis = await startRedis({
+      args: ['--requirepass', 'right-secret', '--maxmemory-policy', 'allkeys-lru'],
+    });
   });
   afterAll(() => redis.stop());
 
@@ -302,7 +332,9 @@ describeRedis('a boot that cannot use Redis', () => {
     let output = '';
     for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
     expect(await once(child, 'close')).toEqual([0, null]);
-    expect(output).toMatch(/ECONNREFUSED.*CLUSTER_UNAVAILABLE.*Check the username.*CLUSTER_SETUP.*noeviction/s);
+    expect(output).toMatch(
+      /ECONNREFUSED.*CLUSTER_UNAVAILABLE.*Check the username.*CLUSTER_SETUP.*noeviction/s,
+    );
     expect(output).not.toContain('-secret');
   });
 });
@@ -331,7 +363,9 @@ describe('redisStreams()', () => {
 describeRedis('a cluster on several servers', () => {
   const rig = useCluster();
   let sentinel, shards;
-  beforeAll(async () => void ([sentinel, shards] = await Promise.all([startSentinel(), startRedisCluster()])));
+  beforeAll(
+    async () => void ([sentinel, shards] = await Promise.all([startSentinel(), startRedisCluster()])),
+  );
   afterAll(() => Promise.all([sentinel?.stop(), shards?.stop()]));
   const pair = async (options, connection, metadata) => {
     const start = () => rig.replica({ ...options, cluster: { url: undefined, ...connection } }, metadata);
@@ -353,7 +387,11 @@ describeRedis('a cluster on several servers', () => {
   it('spreads unconnected topics over the shards of a Redis Cluster', async () => {
     const billed = [];
     const others = range(8).map((n) => defineSource(`other${n}`, { columns: { n: 'int' } }));
-    const [a, b] = await pair({ ...shop, sources: [events, items, ...others] }, shards.options, billing(billed));
+    const [a, b] = await pair(
+      { ...shop, sources: [events, items, ...others] },
+      shards.options,
+      billing(billed),
+    );
     const seen = others.map((source) => collect(a.subs, source));
     await Promise.all([...others, events].map((source, n) => b.ringside.source(source).push({ n })));
     await expectToWork(b, [a, b], 1, 1);

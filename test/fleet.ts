@@ -45,7 +45,9 @@ class Replica {
   /** The lines of its journal that are of these kinds, oldest first. */
   notes(...kinds: string[]) {
     const lines = readFileSync(this.journal, 'utf8').split('\n').slice(0, -1);
-    return lines.filter((line) => kinds.some((kind) => line.startsWith(`["${kind}"`))).map((line) => JSON.parse(line));
+    return lines
+      .filter((line) => kinds.some((kind) => line.startsWith(`["${kind}"`)))
+      .map((line) => JSON.parse(line));
   }
 
   ask(command: string, ...args) {

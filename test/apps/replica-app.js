@@ -59,14 +59,21 @@ const [ringside, subs] = [app.get(Ringside), app.get(SubscriptionService)];
 for (const topic of ['events', 'feed', 'revenue']) {
   const see = ({ type, sequence, position, row }) =>
     row ? note('seen', topic, sequence, position, type, { ...row, padding: undefined }) : note('told', topic);
-  subs.onChange(topic, see, { events: ['insert', 'update', 'delete', 'lagged'], onError: () => note('told', topic) });
+  subs.onChange(topic, see, {
+    events: ['insert', 'update', 'delete', 'lagged'],
+    onError: () => note('told', topic),
+  });
 }
 
 const pick = (count) => Math.floor(Math.random() * count);
 let written = 0;
 
 async function writeEvents() {
-  const rows = Array.from({ length: 1 + pick(4) }, () => ({ writer: name, n: ++written, padding: 'x'.repeat(300) }));
+  const rows = Array.from({ length: 1 + pick(4) }, () => ({
+    writer: name,
+    n: ++written,
+    padding: 'x'.repeat(300),
+  }));
   await ringside.source('events').push(rows.length === 1 ? rows[0] : rows);
   for (const { n } of rows) note('acknowledged', `${name}/${n}`);
 }
@@ -75,7 +82,9 @@ async function writeOrder() {
   const [id, region] = [`${name}/${pick(30)}`, `r${pick(5)}`];
   const total = pick(5) === 0 ? null : pick(1000);
   note('ordering', id, total);
-  await (total === null ? ringside.source('orders').delete({ id }) : ringside.source('orders').push({ id, region, total }));
+  await (total === null
+    ? ringside.source('orders').delete({ id })
+    : ringside.source('orders').push({ id, region, total }));
   note('ordered', id, total);
   if (pick(10) === 0) await ringside.source('regions').push({ region, boss: `b${pick(3)}` });
 }

@@ -35,6 +35,8 @@ export class Ledger {
   private fullSince: number | undefined = undefined;
   private failure: Presence<StreamState>['trouble'] = undefined;
   private failing = 0;
+  /** The last entry that it has heard of since it sent its last report. */
+  private heard = 0;
   /** Redis's clock less ours, at the least. */
   private skew = 0;
 
@@ -45,6 +47,7 @@ export class Ledger {
     const stream = (this.stream = context.store.stream(name));
     const presence = (this.presence = new Presence(stream, context));
     this.tail = new Tail(this);
+    presence.onSend = () => (this.heard = 0);
     presence.onState = (state) => this.take(state);
     presence.isUrgent = () => this.isCrowded;
     const unwatch = stream.watch((head) => (head === undefined ? presence.poke() : this.grew(head)));
@@ -152,7 +155,7 @@ export class Ledger {
   /** A reader has fetched it. */
   saw({ id, total }: StoredEntry): void {
     if (total > this.total) this.weigh(total, this.held + total - this.total);
-    this.head = Math.max(this.head, id);
+    this.hear(id);
   }
 
   /** Pins should be told, and checkpoints trimmed to, before writers have to wait. */
@@ -161,8 +164,13 @@ export class Ledger {
   }
 
   private grew(head: number): void {
-    this.head = Math.max(this.head, head);
+    this.hear(head);
     this.pulse.fire();
+  }
+
+  private hear(id: number): void {
+    this.heard = Math.max(this.heard, id);
+    this.head = Math.max(this.head, id);
   }
 
   private weigh(total: number, held: number): void {
@@ -178,11 +186,11 @@ export class Ledger {
     this.skew = state.time - Date.now();
     if (state.generation !== this.generation) {
       this.generation = state.generation;
-      this.head = state.head;
-      this.written = 0;
+      this.heard = this.written = 0;
       this.tail.clear();
     }
-    this.head = Math.max(this.head, state.head);
+    // Earlier news may have come from a master that has since been replaced, and readers would ask for it without end.
+    this.head = Math.max(this.heard, state.head);
     this.tail.age();
     this.weigh(state.total, state.held);
     if (state.version === this.version) return;

@@ -81,7 +81,10 @@ export type Settings = RedisConnection & Readonly<typeof DEFAULTS>;
 
 export function parseSettings(options: unknown): Settings {
   if (typeof options === 'string' || options instanceof URL)
-    throw new RingsideError('INVALID_OPTION', `${OWNER}: the options must be an object. Give a URL as { url }.`);
+    throw new RingsideError(
+      'INVALID_OPTION',
+      `${OWNER}: the options must be an object. Give a URL as { url }.`,
+    );
   const settings = { ...DEFAULTS, ...parseOptions(OWNER, options, RULES) };
   checkConnection(OWNER, settings);
   if (settings.groupExpiry >= settings.leaseTimeout) return settings;

@@ -49,6 +49,7 @@ export class Presence<State extends SpaceState> {
   trouble: { readonly error: RingsideError; readonly since: number } | undefined = undefined;
   /** Called after each report, whether or not it failed. */
   onReport: () => void = () => undefined;
+  onSend: () => void = () => undefined;
   listings: () => readonly string[] = () => [];
   isUrgent: () => boolean = () => false;
   /** A report counts as made once this has resolved. */
@@ -157,6 +158,7 @@ export class Presence<State extends SpaceState> {
     const [releases, unpins, listings] = [[...this.releases], [...this.unpins], this.listings()];
     const { load } = workload;
     const sentAt = performance.now();
+    this.onSend();
     try {
       const state = await this.space.report({
         replica,
@@ -200,7 +202,10 @@ export class Presence<State extends SpaceState> {
     clearTimeout(claim.expiry);
     claim.expiry = setTimeout(() => running.tenure.lose(), expiresAt - now).unref();
     const mayYield =
-      job.isHeavy && job.isMovable !== false && load === workload.load && now - workload.yieldedAt > settings.leaseTimeout / 2;
+      job.isHeavy &&
+      job.isMovable !== false &&
+      load === workload.load &&
+      now - workload.yieldedAt > settings.leaseTimeout / 2;
     if (state !== 'yield' || !mayYield) return;
     workload.yieldedAt = now;
     running.end();

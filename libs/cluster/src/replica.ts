@@ -165,7 +165,8 @@ export class Replica implements Membership {
       await Promise.all(this.outboxes.map((outbox) => outbox.flushed()));
       for (const ledger of this.ledgers.values())
         if (ledger.written > 0) await this.arrivals.computed(ledger);
-      while (ifFull === 'time out' && this.groups.areCatchingUp && !closed.aborted) await pause(5, closed);
+      if (ifFull !== 'time out') return;
+      for (const isSettled = this.groups.settling(); !isSettled() && !closed.aborted;) await pause(5, closed);
     };
     if (ifFull !== 'time out') return work();
     const obstacle = (): Error | undefined =>
@@ -194,7 +195,9 @@ export class Replica implements Membership {
       .filter(({ movedTo }) => !movedTo)
       .map((ledger) => {
         const { name, held, head, obstacle, trouble } = ledger;
-        const applied = this.arrivals.mirrorsIn(ledger).flatMap(({ fold }) => (fold.ledger === ledger ? fold.applied : []));
+        const applied = this.arrivals
+          .mirrorsIn(ledger)
+          .flatMap(({ fold }) => (fold.ledger === ledger ? fold.applied : []));
         const isStalled = obstacle && !trouble && performance.now() - obstacle.since >= this.context.patience;
         return {
           name,
@@ -320,7 +323,10 @@ export class Replica implements Membership {
   private reviewSoon(): void {
     if (this.isReviewDue) return;
     this.isReviewDue = true;
-    void pause(Math.min(this.context.settings.leaseTimeout / 20, this.ledgers.size), this.context.closed).then(() => {
+    void pause(
+      Math.min(this.context.settings.leaseTimeout / 20, this.ledgers.size),
+      this.context.closed,
+    ).then(() => {
       this.isReviewDue = false;
       this.review();
     });
@@ -377,7 +383,10 @@ export class Replica implements Membership {
       FAREWELL,
       farewell.then(() => undefined),
     );
-    const unconfirmed = new RingsideError('UNCONFIRMED', 'The app closed before Redis had confirmed the write.');
+    const unconfirmed = new RingsideError(
+      'UNCONFIRMED',
+      'The app closed before Redis had confirmed the write.',
+    );
     for (const outbox of this.outboxes) outbox.abandon(unconfirmed);
     this.controller.abort(new RingsideError('CLOSED', 'The app has closed.'));
     for (const view of catalog.views) view.lifecycle.moveTo('stopped');

@@ -295,6 +295,8 @@ export class Outbox implements Sequencer<OutboxDestination> {
       (state.sealedTo ? 'Its stream is being merged with another.' : undefined) ??
       (version === '' ? 'Redis has lost its definition, which has yet to be stored again.' : undefined);
     if (!reason) return;
+    // Later writes must not share the time-out of these.
+    this.open = undefined;
     for (const { receipts, since } of this.batches) {
       const waited = performance.now() - Math.max(since, this.answeredAt);
       for (const [target, { reject }] of receipts) {
