@@ -71,7 +71,7 @@ export class Log implements Trail {
     } = before;
     Object.assign(this, { sequence, offset, timestamp, watermark, loadedAt, loadedTo });
     if (sequence > 0) this.forgottenAt = timestamp;
-    this.tail = new Segment('changes', NO_ROWS, 0, 0, sequence, offset, sequence, 0);
+    this.tail = new Segment('changes', NO_ROWS, 0, timestamp, sequence, offset, sequence, 0);
     this.segments = [this.tail];
   }
 
