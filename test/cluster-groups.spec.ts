@@ -173,6 +173,18 @@ describeRedis('a group', () => {
     expect([...a.logs, ...b.logs]).toEqual([]);
   });
 
+  it('begins its snapshot again if that was cut short', async () => {
+    const [a, b] = await pair({ sources: [stock] });
+    await push(a, range(3).map((n) => ({ id: n, n })), stock);
+    const first = gated(a, stock, { from: 'snapshot' });
+    await until(() => first.seen.length === 1);
+    first.subscription.cancel();
+    first.open();
+    const second = collect(b.subs, stock, { group });
+    await until(() => second.length === 3);
+    expect(second.map(({ type, row }) => [type, row.n])).toEqual(range(3).map((n) => ['snapshot', n]));
+  });
+
   it('gets what is written while its app starts, and nothing from before', async () => {
     await push(await replica({ sources }), { n: -1 });
     const seen = [];
@@ -346,6 +358,36 @@ describeRedis('a group', () => {
     await next.ringside.settled();
     expect(seen.map(ns)).toEqual([range(41), range(41)]);
     expect(next.logs).toEqual([]);
+  });
+
+  it('reads what an older replica wrote with fewer columns', async () => {
+    const old = await replica({ sources });
+    await establish(old, events);
+    await push(old, numbered(20));
+    const wider = defineSource('events', { columns: { n: 'int', note: 'text?' } });
+    const next = await replica({ sources: [wider], capacity: 8 });
+    await next.ringside.source(wider).push({ n: 20, note: 'new' });
+    const seen = collect(next.subs, wider, { group });
+    await next.ringside.settled();
+    expect(seen.map(({ row }) => [row.n, row.note])).toEqual(range(21).map((n) => [n, n < 20 ? null : 'new']));
+  });
+
+  it('gets every row of a bootstrap that its topic cannot hold', async () => {
+    const texts = defineSource('texts', { columns: { n: 'int', text: 'text' } });
+    const { promise: subscribed, resolve } = withResolvers();
+    async function* load() {
+      await subscribed;
+      for (const n of range(20)) yield range(5, n * 5).map((each) => ({ n: each, text: 'x'.repeat(2000) }));
+    }
+    const bootstrap = [{ sources: texts, load }];
+    const a = await replica({ sources: [texts], bootstrap, capacity: 8, maxBytes: 32_768 });
+    const slow = gated(a, texts, { from: 'snapshot' });
+    await a.ringside.settled();
+    resolve();
+    await push(a, { n: 100, text: '' }, texts);
+    slow.open();
+    await a.ringside.settled();
+    expect([...new Set(ns(slow.seen))]).toEqual(range(101));
   });
 
   it('is told when a view that it was behind on has other columns, and can start from its rows', async () => {

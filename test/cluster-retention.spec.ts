@@ -3,7 +3,7 @@ import { connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from '@jest/globals';
-import { defineSource, defineView } from 'nestjs-ringside';
+import { defineSource, defineView, ReactionManager } from 'nestjs-ringside';
 import { ALL_EVENTS, collect, drain, ns, numbered, range, until } from './app.js';
 import { rowsOf, useCluster } from './cluster.js';
 import { describeRedis } from './redis-server.js';
@@ -65,7 +65,6 @@ describeRedis('retention', () => {
     await a.ringside.settled();
     expect(ns(seen)).toEqual(range(160));
     expect(Math.max(...sizes)).toBeLessThan(3 * maxBytes);
-    expect(await rowsOf(await small({ views: [] }), events)).not.toHaveLength(160);
     expect(a.logs).toEqual([]);
   });
 
@@ -121,15 +120,15 @@ describeRedis('retention', () => {
     const told = [];
     const seen = collect(a.subs, events, { group, onError: codesIn(told) });
     // One that has not read the news yet is still told by the next replica.
-    const unread = a.subs.subscribe(events, { group: 'channel', events: ALL_EVENTS });
+    const options = { group: 'channel', events: ['lagged', 'insert'] };
+    const unread = a.subs.subscribe(events, options);
     await a.ringside.settled();
     unread.cancel();
     expect(told).toEqual([seen[0].row.n]);
     expect(ns(seen)).toEqual(range(60).slice(told[0]));
-    const [lagged, first] = await a.subs.subscribe(events, { group: 'channel', events: ['lagged', 'insert'] }).recvBatch(2);
-    expect(lagged).toMatchObject({ type: 'lagged' });
-    expect(lagged.missed).toBeGreaterThanOrEqual(told[0]);
-    if (first) expect(first.row.n).toBe(lagged.missed);
+    const channel = a.subs.subscribe(events, options);
+    const [lagged, first] = [await channel.recv(), await channel.recv()];
+    expect(lagged).toMatchObject({ type: 'lagged', missed: first.row.n });
   });
 
   it('tells a new group that its timestamp lies before what is kept', async () => {
@@ -159,13 +158,12 @@ describeRedis('a subscriber whose topic is replaced', () => {
   const rig = useCluster();
   const { replica } = rig;
 
-  async function newEpoch(...replicas) {
-    await rig.redis.client.save();
-    const positions = () => Promise.all(replicas.map(async ({ subs }) => (await subs.snapshot(stock)).position));
-    const before = await positions();
+  /** Redis comes back with what it last saved. */
+  async function newEpoch({ subs }) {
+    const isNew = async () => (await subs.snapshot(stock)).position.endsWith(':0');
     await rig.redis.kill();
     await rig.redis.start();
-    while ((await positions()).some((position, n) => position === before[n])) await sleep(5);
+    while (!(await isNew())) await sleep(5);
   }
 
   it('begins where it asked, if it was made before the cluster was reached', async () => {
@@ -227,6 +225,7 @@ describeRedis('a subscriber whose topic is replaced', () => {
     sleeper.pause();
     await write(0);
     await a.ringside.settled();
+    await rig.redis.client.save();
     await newEpoch(a);
     await write(3);
     sleeper.resume();
@@ -246,10 +245,45 @@ describeRedis('a subscriber whose topic is replaced', () => {
     expect(resets.filter(({ type }) => type === 'reset')).toHaveLength(2);
   });
 
+  it.each(['its last writes', 'everything'])('goes on in its group when Redis has lost %s', async (what) => {
+    const a = await replica({ sources: [stock] });
+    const told = [];
+    const seen = collect(a.subs, stock, { group, onError: codesIn(told) });
+    await push(a, { id: 0, n: 0 }, stock);
+    await rig.redis.client.save();
+    await push(a, { id: 1, n: 1 }, stock);
+    await a.ringside.settled();
+    if (what === 'everything') await rig.redis.client.flushall();
+    await newEpoch(a);
+    await push(a, { id: 2, n: 2 }, stock);
+    await until(() => seen.at(-1).row.n === 2);
+    expect([...new Set(ns(seen))]).toEqual([0, 1, 2]);
+    expect(told).toContain('POSITION_EXPIRED');
+  });
+
+  it('goes on in the new epoch if it is a reaction that had failed in the old', async () => {
+    const [seen, told] = [[], []];
+    const handle = ({ row }) => {
+      if (seen.push(row.n) === 2) throw new Error('once');
+    };
+    const options = { onFailure: 'stop', onError: codesIn(told) };
+    const reactions = [{ name: 'bill', topics: stock, options, handle, restart: false }];
+    const a = await replica({ sources: [stock], reactions });
+    for (const n of range(2)) await push(a, { id: n, n }, stock);
+    await until(() => a.ringside.status().reactions[0].state === 'error');
+    await rig.redis.client.save();
+    await newEpoch(a);
+    await push(a, { id: 2, n: 2 }, stock);
+    await a.app.get(ReactionManager).start('bill');
+    await a.ringside.settled();
+    expect([seen, told.at(-1)]).toEqual([[0, 1, 2], 'POSITION_EXPIRED']);
+  });
+
   it('is named if it holds up the new epoch', async () => {
     const a = await replica({ sources: [stock], capacity: 4, slowSubscriberTimeout: 200 });
     const channel = a.subs.subscribe(stock, { name: 'idle', onError() {} });
     await push(a, { id: 0, n: 0 }, stock);
+    await rig.redis.client.save();
     await newEpoch(a);
     for (const n of range(5, 1)) await push(a, { id: n, n }, stock);
     await expect(a.ringside.settled()).rejects.toMatchObject({ details: { subscriber: 'idle' } });

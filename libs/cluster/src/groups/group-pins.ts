@@ -4,7 +4,7 @@ import type { Ledger } from '../ledger.js';
 
 /** Keeps the streams that a group reads from being trimmed past its bookmarks. */
 export class GroupPins {
-  private ledgers: Ledger[] = [];
+  private ledgers: Ledger[] | undefined = undefined;
 
   constructor(
     private readonly name: string,
@@ -19,14 +19,17 @@ export class GroupPins {
       const ledger = context.ledger(stream);
       ids.set(ledger, Math.min(id, ids.get(ledger) ?? id));
     }
-    for (const ledger of this.ledgers) if (!ids.has(ledger)) ledger.presence.unpin(name);
+    // A replica may have died between the group's move out of a merged stream and the end of its pin there.
+    const merged = (): Ledger[] =>
+      [...ids.keys()].flatMap(({ manifest }) => manifest.merged.map((stream) => context.ledger(stream)));
+    for (const ledger of this.ledgers ?? merged()) if (!ids.has(ledger)) ledger.presence.unpin(name);
     for (const [{ presence }, id] of ids) presence.pin(name, () => ({ id, ttl: context.settings.groupExpiry }));
     this.ledgers = [...ids.keys()];
   }
 
   /** Has `tell` report them once more, and leaves them to last for `groupExpiry`. */
   async leave(tell: (ledger: Ledger) => Promise<unknown>): Promise<void> {
-    const { ledgers, name } = this;
+    const { ledgers = [], name } = this;
     await Promise.allSettled(ledgers.map(tell));
     for (const { presence } of ledgers) presence.leavePin(name);
   }

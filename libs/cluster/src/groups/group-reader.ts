@@ -26,6 +26,8 @@ const MAX_MARKS = 1024;
 interface Mark extends Place {
   readonly epoch: string;
   readonly sequence: number;
+  /** The offset after the rows that were loaded since that change, or 0. */
+  readonly loadedTo: number;
 }
 
 /** The end of one of the app's topics at some moment. */
@@ -97,10 +99,12 @@ export class GroupReader {
 
   /** Where to go on, given the place before which the subscriber has finished with everything. */
   bookmarkAt(finished: ParsedPosition): Bookmark {
-    const { epoch, sequence = -1 } = finished;
+    const { epoch, sequence = -1, loadedTo = 0 } = finished;
     if (epoch === NOWHERE) return this.bookmark;
     this.mark();
-    const index = this.marks.findLastIndex((mark) => mark.epoch === epoch && mark.sequence <= sequence);
+    const isPassed = (mark: Mark): boolean =>
+      mark.sequence < sequence || (mark.sequence === sequence && mark.loadedTo <= loadedTo);
+    const index = this.marks.findLastIndex((mark) => mark.epoch === epoch && isPassed(mark));
     const { stream, id } = this.marks[index] ?? this.bookmark;
     this.marks = this.marks.slice(index + 1);
     return (this.bookmark = { stream, id, from: finished });
@@ -116,19 +120,23 @@ export class GroupReader {
     const { feed } = this.cursor;
     if (source?.topic()?.feed !== feed || marks.at(-1)?.id === source.fold.applied) return;
     if (marks.length === MAX_MARKS) this.marks = marks.filter((_, n) => n % 2 === 0);
-    this.marks.push({ ...source.fold.place, epoch: feed.changes.epoch, sequence: feed.log.sequence });
+    const { sequence, loadedAt } = feed.log;
+    const loadedTo = loadedAt === sequence ? feed.log.loadedTo : 0;
+    this.marks.push({ ...source.fold.place, epoch: feed.changes.epoch, sequence, loadedTo });
   }
 
   private canGoLive(from: Bookmark['from']): boolean {
     if (!isPosition(from)) return from === 'snapshot';
     const { topic, settings } = this.entry;
     const { log, feed, schema } = topic;
-    const { epoch, sequence } = from;
+    const { epoch, sequence, loadedTo = 0 } = from;
     // A new snapshot of an append-only topic is only its last rows, and would skip those before.
-    if (sequence === undefined) return schema.keyed || (epoch === feed.changes.epoch && log.earliest === 0);
+    if (sequence === undefined) return schema.keyed;
+    if (!schema.keyed && sequence <= log.loadedAt && loadedTo < Math.min(log.loadedTo, log.firstOffset))
+      return false;
     if (epoch !== feed.changes.epoch || isAhead(topic, from) || sequence < log.earliest) return false;
     const isNear = log.sequence - sequence <= this.cursor.allowance / 2;
-    return isNear && bytesAfter(topic, sequence) <= settings.maxBytes / 2;
+    return isNear && bytesFrom(topic, Math.max(log.offsetAfter(sequence), loadedTo)) <= settings.maxBytes / 2;
   }
 
   private async readLive(signal: AbortSignal): Promise<void> {
@@ -182,9 +190,8 @@ export class GroupReader {
   }
 }
 
-/** About how much of a log lies after this change. */
-function bytesAfter({ log }: Topic, sequence: number): number {
-  const at = log.offsetAfter(sequence);
+/** About how much of a log lies after this offset. */
+function bytesFrom({ log }: Topic, at: number): number {
   const { bytesBefore, bytes, offset, start, end } = log.segmentAt(at);
   return log.bytes - bytesBefore - (bytes * (at - offset)) / Math.max(1, end - start);
 }

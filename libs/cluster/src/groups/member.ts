@@ -173,17 +173,31 @@ export class Member implements GroupMember, Job {
     }
     const own = encodeBookmarks(firsts);
     try {
-      const value = await persist(() => store.directory.establish(this.name, own), closed, directory.poke);
-      // It may be a while before any replica runs it. One that does so already has later pins, and soon puts those back.
-      const pins = new GroupPins(this.name, this.context);
-      pins.set(decodeBookmarks(value));
-      await pins.leave((ledger) => ledger.current(closed));
-      this.established = value;
+      this.established = await this.pinStored(() =>
+        persist(() => store.directory.establish(this.name, own), closed, directory.poke),
+      );
     } catch (thrown) {
       // As when a later release has stored the position.
       if (!closed.aborted) subscriber.failWith(toError(thrown));
     }
     if (!closed.aborted) this.review();
+  }
+
+  /**
+   * It may be a while before any replica runs the group. One that does so already soon puts its own pins back, but not
+   * in a stream that it has left meanwhile, so the bookmarks are read again.
+   */
+  private async pinStored(read: () => Promise<string>): Promise<string> {
+    const { context } = this;
+    const pins = new GroupPins(this.name, context);
+    for (let pinned = ''; ; await pins.leave((ledger) => ledger.current(context.closed))) {
+      const value = await read();
+      const bookmarks = decodeBookmarks(value);
+      const streams = Array.from(bookmarks.values(), ({ stream }) => stream).join();
+      if (streams === pinned) return value;
+      pinned = streams;
+      pins.set(bookmarks);
+    }
   }
 }
 
