@@ -65,7 +65,7 @@ describeRedis('a group', () => {
     );
 
   it('spreads over the replicas with the others, and each gets every change once', async () => {
-    const [a, b] = await pair({ cluster: { leaseTimeout: 1000 } });
+    const [a, b] = await pair();
     const seen = range(4).map(() => []);
     for (const { subs, ringside } of [a, b]) {
       seen.forEach((list, n) => subs.onChange(events, ({ row }) => list.push(row.n), { group: `g${n}` }));
@@ -97,21 +97,24 @@ describeRedis('a group', () => {
     ['single changes', {}, [1, 2, 3]],
     ['calls that overlap', { concurrency: 4 }, [1, 2, 3]],
     ['batches', { batch: { maxSize: 2 } }, [0, 1, 2, 3]],
-  ])('gets again what was unfinished when its lease was lost, at the same positions: %s', async (_, options, again) => {
-    const [a, b] = await pair({ cluster: { leaseTimeout: 1000 } });
-    const flat = (items) => items.flatMap((item) => (item.row ? item : [...item]));
-    const first = gated(a, events, options, (item) => ns(flat([item])).includes(1));
-    await push(a, numbered(4));
-    await until(() => flat(first.seen).length >= 2);
-    const stored = () => rig.redis.client.hget(`{${rig.prefix}}:values`, 'group billing of events');
-    while (!(await stored()).includes(`:${again[0]}"`)) await sleep(5);
-    const second = collect(b.subs, events, { group });
-    await rig.redis.client.del(`{${rig.prefix}}:leases`);
-    await until(() => second.length === again.length && !runs(a));
-    expect(ns(second)).toEqual(again);
-    expect(second[0].position).toBe(flat(first.seen)[again[0]].position);
-    first.open();
-  });
+  ])(
+    'gets again what was unfinished when its lease was lost, at the same positions: %s',
+    async (_, options, again) => {
+      const [a, b] = await pair({ cluster: { leaseTimeout: 1000 } });
+      const flat = (items) => items.flatMap((item) => (item.row ? item : [...item]));
+      const first = gated(a, events, options, (item) => ns(flat([item])).includes(1));
+      await push(a, numbered(4));
+      await until(() => flat(first.seen).length >= 2);
+      const stored = () => rig.redis.client.hget(`{${rig.prefix}}:values`, 'group billing of events');
+      while (!(await stored()).includes(`:${again[0]}"`)) await sleep(5);
+      const second = collect(b.subs, events, { group });
+      await rig.redis.client.del(`{${rig.prefix}}:leases`);
+      await until(() => second.length === again.length && !runs(a));
+      expect(ns(second)).toEqual(again);
+      expect(second[0].position).toBe(flat(first.seen)[again[0]].position);
+      first.open();
+    },
+  );
 
   it('keeps its latest dead letters, after the retries and time-outs', async () => {
     const big = defineSource('big', { columns: { n: 'bigint' } });
@@ -140,7 +143,10 @@ describeRedis('a group', () => {
     async (options) => {
       const [a, b] = await pair();
       const calls = [];
-      const call = ({ row }) => (calls.push(row.n), row.n === 1 ? Promise.reject(new Error('no')) : undefined);
+      const call = ({ row }) => (
+        calls.push(row.n),
+        row.n === 1 ? Promise.reject(new Error('no')) : undefined
+      );
       a.subs.onChange(events, call, { group, ...options });
       await push(a, numbered(3));
       await until(() => calls.length === 2);
@@ -158,7 +164,13 @@ describeRedis('a group', () => {
     await sleep(5);
     await push(a, { n: 2 });
     await a.ringside.settled();
-    const froms = ['now', 'snapshot', 'earliest', { position: past[0].position }, { timestamp: past[2].timestamp }];
+    const froms = [
+      'now',
+      'snapshot',
+      'earliest',
+      { position: past[0].position },
+      { timestamp: past[2].timestamp },
+    ];
     const join = ({ subs }) => froms.map((from, n) => collect(subs, events, { group: `g${n}`, from }));
     const first = join(a);
     await a.ringside.settled();
@@ -175,7 +187,11 @@ describeRedis('a group', () => {
 
   it('begins its snapshot again if that was cut short', async () => {
     const [a, b] = await pair({ sources: [stock] });
-    await push(a, range(3).map((n) => ({ id: n, n })), stock);
+    await push(
+      a,
+      range(3).map((n) => ({ id: n, n })),
+      stock,
+    );
     const first = gated(a, stock, { from: 'snapshot' });
     await until(() => first.seen.length === 1);
     first.subscription.cancel();
@@ -201,7 +217,11 @@ describeRedis('a group', () => {
         seen.push(row.n);
       }
     }
-    const provider = { provide: Billing, useFactory: (ringside) => new Billing(ringside), inject: [Ringside] };
+    const provider = {
+      provide: Billing,
+      useFactory: (ringside) => new Billing(ringside),
+      inject: [Ringside],
+    };
     const a = await replica({ sources, capacity: 16 }, { providers: [provider] });
     await a.ringside.settled();
     expect(seen).toEqual(range(51));
@@ -210,7 +230,12 @@ describeRedis('a group', () => {
   it('gets the same changes from far behind as a live subscriber did: keyed, view, sink and filtered', async () => {
     const sql = 'CREATE SINK out FROM total';
     const a = await replica({ sources: [stock], views: [total], sql, capacity: 8 });
-    const cases = [['stock'], ['total'], ['out'], ['stock', { where: 'n % 3 = 0', group: 'thirds' }]] as const;
+    const cases = [
+      ['stock'],
+      ['total'],
+      ['out'],
+      ['stock', { where: 'n % 3 = 0', group: 'thirds' }],
+    ] as const;
     const live = cases.map(([topic, options]) => collect(a.subs, topic, { where: options?.where }));
     for (const [topic, options] of cases) await establish(a, topic, options);
     for (const n of range(60)) await push(a, { id: n % 4, n }, stock);
@@ -291,7 +316,12 @@ describeRedis('a group', () => {
     const start = async () => {
       const cluster = redisStreams({ url: rig.redis.url, prefix: rig.prefix });
       const extra = { strategy: new RingsideServer() };
-      const made = await create({ ...topics, cluster }, { controllers: [Billing] }, 'createMicroservice', extra);
+      const made = await create(
+        { ...topics, cluster },
+        { controllers: [Billing] },
+        'createMicroservice',
+        extra,
+      );
       await made.app.listen();
       return made;
     };
@@ -312,28 +342,31 @@ describeRedis('a group', () => {
     ['bytes', { maxBytes: 65_536 }, {}],
     ['its snapshot', { capacity: 16 }, { from: 'snapshot' }],
     ['changes, in broadcast mode', { capacity: 16, dispatchMode: 'broadcast' }, {}],
-  ])('holds up nobody while it is behind in %s, and then has no gap and no repeat', async (_, settings, options) => {
-    const wide = defineSource('wide', { columns: { n: 'int', text: 'text' }, key: ['n'] });
-    const rows = (count, from) => range(count, from).map((n) => ({ n, text: 'x'.repeat(2000) }));
-    const a = await replica({ sources: [wide], ...settings });
-    const fast = collect(a.subs, wide, { backpressure: 'block' });
-    if (options.from) await push(a, rows(5, 0), wide);
-    const slow = gated(a, wide, options);
-    if (!options.from) await push(a, rows(5, 0), wide);
-    await until(() => slow.seen.length === 1);
-    await push(a, rows(45, 5), wide);
-    for (const n of range(10, 5)) await push(a, rows(10, n * 10), wide);
-    await until(() => fast.length === 150);
-    expect(slow.subscription.metrics()).toMatchObject({ delivered: 1, lag: 149, dropped: 0 });
-    slow.open();
-    await a.ringside.settled();
-    expect(slow.seen).toHaveLength(150);
-    let count = 150;
-    for (const end = Date.now() + 150; Date.now() < end; ) await push(a, rows(1, count++), wide);
-    await a.ringside.settled();
-    expect(ns(slow.seen)).toEqual(range(count));
-    expect(a.logs).toEqual([]);
-  });
+  ])(
+    'holds up nobody while it is behind in %s, and then has no gap and no repeat',
+    async (_, settings, options) => {
+      const wide = defineSource('wide', { columns: { n: 'int', text: 'text' }, key: ['n'] });
+      const rows = (count, from) => range(count, from).map((n) => ({ n, text: 'x'.repeat(2000) }));
+      const a = await replica({ sources: [wide], ...settings });
+      const fast = collect(a.subs, wide, { backpressure: 'block' });
+      if (options.from) await push(a, rows(5, 0), wide);
+      const slow = gated(a, wide, options);
+      if (!options.from) await push(a, rows(5, 0), wide);
+      await until(() => slow.seen.length === 1);
+      await push(a, rows(45, 5), wide);
+      for (const n of range(10, 5)) await push(a, rows(10, n * 10), wide);
+      await until(() => fast.length === 150);
+      expect(slow.subscription.metrics()).toMatchObject({ delivered: 1, lag: 149, dropped: 0 });
+      slow.open();
+      await a.ringside.settled();
+      expect(slow.seen).toHaveLength(150);
+      let count = 150;
+      for (const end = Date.now() + 150; Date.now() < end;) await push(a, rows(1, count++), wide);
+      await a.ringside.settled();
+      expect(ns(slow.seen)).toEqual(range(count));
+      expect(a.logs).toEqual([]);
+    },
+  );
 
   it('makes settled() fail by name while it is stuck, though it has left the topic', async () => {
     const a = await replica({ sources, capacity: 8, slowSubscriberTimeout: 700 });
@@ -347,7 +380,14 @@ describeRedis('a group', () => {
     const old = await replica({ sources: [stock, events], capacity: 8 });
     for (const topic of [stock, events]) await establish(old, topic);
     const write = (from) =>
-      Promise.all([push(old, numbered(20, from)), push(old, range(20, from).map((n) => ({ id: n, n })), stock)]);
+      Promise.all([
+        push(old, numbered(20, from)),
+        push(
+          old,
+          range(20, from).map((n) => ({ id: n, n })),
+          stock,
+        ),
+      ]);
     await write(0);
     const both = defineView('joined', { sql: 'SELECT id FROM events JOIN stock USING (n)' });
     const next = await replica({ sources: [stock, events], views: [both], capacity: 8 });
@@ -369,22 +409,26 @@ describeRedis('a group', () => {
     await next.ringside.source(wider).push({ n: 20, note: 'new' });
     const seen = collect(next.subs, wider, { group });
     await next.ringside.settled();
-    expect(seen.map(({ row }) => [row.n, row.note])).toEqual(range(21).map((n) => [n, n < 20 ? null : 'new']));
+    expect(seen.map(({ row }) => [row.n, row.note])).toEqual(
+      range(21).map((n) => [n, n < 20 ? null : 'new']),
+    );
   });
 
   it('gets every row of a bootstrap that its topic cannot hold', async () => {
     const texts = defineSource('texts', { columns: { n: 'int', text: 'text' } });
     const { promise: subscribed, resolve } = withResolvers();
-    async function* load() {
+    async function run({ load }) {
       await subscribed;
-      for (const n of range(20)) yield range(5, n * 5).map((each) => ({ n: each, text: 'x'.repeat(2000) }));
+      for (const n of range(100)) await load(texts, [{ n, text: 'x'.repeat(2000) }]);
     }
-    const bootstrap = [{ sources: texts, load }];
+    const bootstrap = [{ sources: [texts], run }];
     const a = await replica({ sources: [texts], bootstrap, capacity: 8, maxBytes: 32_768 });
     const slow = gated(a, texts, { from: 'snapshot' });
     await a.ringside.settled();
     resolve();
+    const fast = collect(a.subs, texts);
     await push(a, { n: 100, text: '' }, texts);
+    await until(() => fast.length > 0);
     slow.open();
     await a.ringside.settled();
     expect([...new Set(ns(slow.seen))]).toEqual(range(101));
@@ -399,7 +443,10 @@ describeRedis('a group', () => {
     const next = await replica({ sources: [stock], views: [view] });
     const errors = [];
     const plain = collect(next.subs, view, { group: 'plain', onError: ({ code }) => errors.push(code) });
-    const resets = collect(next.subs, view, { group: 'resets', events: ['reset', 'snapshot', 'insert', 'update'] });
+    const resets = collect(next.subs, view, {
+      group: 'resets',
+      events: ['reset', 'snapshot', 'insert', 'update'],
+    });
     await push(next, { id: 2, n: 2 }, stock);
     await next.ringside.settled();
     expect(errors).toEqual(['POSITION_EXPIRED']);

@@ -1,5 +1,11 @@
 import { performance } from 'node:perf_hooks';
-import { parsePositions, pointOf, RingsideError, toError, type ParsedPosition } from '../../data/src/index.js';
+import {
+  parsePositions,
+  pointOf,
+  RingsideError,
+  toError,
+  type ParsedPosition,
+} from '../../data/src/index.js';
 import type { Cursor, Start } from './cursor.js';
 import type { Room } from './feed.js';
 import { Subscriber } from './subscriber.js';

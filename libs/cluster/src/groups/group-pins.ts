@@ -23,7 +23,8 @@ export class GroupPins {
     const merged = (): Ledger[] =>
       [...ids.keys()].flatMap(({ manifest }) => manifest.merged.map((stream) => context.ledger(stream)));
     for (const ledger of this.ledgers ?? merged()) if (!ids.has(ledger)) ledger.presence.unpin(name);
-    for (const [{ presence }, id] of ids) presence.pin(name, () => ({ id, ttl: context.settings.groupExpiry }));
+    for (const [{ presence }, id] of ids)
+      presence.pin(name, () => ({ id, ttl: context.settings.groupExpiry }));
     this.ledgers = [...ids.keys()];
   }
 

@@ -93,7 +93,8 @@ export class GroupReader {
     const { latest } = topic;
     // A channel or one without credit is not waited for, but what it would take next must be there.
     if (subscriber.hasPassed(cursor, Infinity)) return !this.isFetching;
-    if (cursor.parkedAt !== undefined || cursor.feed.changes.epoch !== latest.feed.changes.epoch) return false;
+    if (cursor.parkedAt !== undefined || cursor.feed.changes.epoch !== latest.feed.changes.epoch)
+      return false;
     return subscriber.hasPassed(cursor, latest === topic ? offset : latest.log.offset);
   }
 

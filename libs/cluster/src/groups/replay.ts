@@ -154,7 +154,8 @@ export class Replay implements FoldOwner {
     };
     // One that may drop changes is given them no faster than it takes them, or a replay would drop nearly all.
     const isTaken = (most: number): boolean =>
-      !this.previous?.feed.size && this.topic.feed.cursors().every((cursor) => cursor.lag <= most * cursor.allowance);
+      !this.previous?.feed.size &&
+      this.topic.feed.cursors().every((cursor) => cursor.lag <= most * cursor.allowance);
     while (!this.hasEnded) {
       const entry = await fold.next();
       await until(() => this.topic.feed.hasRoom() && isTaken(0.5));
