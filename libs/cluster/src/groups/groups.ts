@@ -18,10 +18,6 @@ export class Groups {
     private readonly context: Context,
   ) {}
 
-  get areCatchingUp(): boolean {
-    return !this.settling()();
-  }
-
   /** Gives a test of whether the groups that run here have had what the topics have now. It throws for one that is stuck. */
   settling(): () => boolean {
     let tests = Array.from(this.members.keys(), (member) => member.settling());
