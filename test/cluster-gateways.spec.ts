@@ -2,6 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { Controller, Query } from '@nestjs/common';
 import { WsAdapter } from '@nestjs/platform-ws';
 import {
+  defineSource,
   RingsideClient,
   RingsideIngestModule,
   RingsideManagementModule,
@@ -130,7 +131,10 @@ describeRedis('the edges of a cluster', () => {
         () => b.remote.revoke(({ topic }) => void asking.push(topic)) === 0 && asking.splice(0).length === 3,
       );
       expect(b.ringside.metrics().topics[0].sequence).toBeLessThan(6);
+      const revoked = ways.SSE(b, first[1].position, 'a&late');
+      await until(() => b.remote.revoke(({ request }) => request?.url?.endsWith('late')) === 1);
       slow.cancel();
+      expect((await revoked).response.statusCode).toBe(404);
       const clients = await opening;
       await a.push(6);
       await allHave(clients, 6);
@@ -214,7 +218,7 @@ describeRedis('the edges of a cluster', () => {
         a.call('ingest/orders', order(1)),
         lastValueFrom(a.app.get(RingsideClient).emit(orders, order(2))),
       ].map((write) => write.finally(() => done.push(write)));
-      for (const _ of range(5)) await a.call('ringside/status');
+      for (let n = 0; n < 5; n++) await a.call('ringside/status');
       const early = done.length;
       await rig.redis.client.call('CLIENT', 'UNPAUSE');
       expect([early, (await Promise.all(writes))[0].status]).toEqual([0, 200]);
@@ -249,6 +253,15 @@ describeRedis('the edges of a cluster', () => {
       expect((await post(3)).status).toBe(200);
       await a.ringside.settled();
       expect(totals(seen)).toEqual([1, 3]);
+    });
+
+    it('answers 503 where a deploy has redefined the source', async () => {
+      const a = await serve();
+      const next = defineSource('orders', { columns: { id: 'text' }, key: ['id'] });
+      await rig.replica({ sources: [next], cluster: { replace: [next] } });
+      await until(() => a.ringside.status().cluster.superseded.length > 0);
+      const answer = await a.call('ingest/orders', order(1));
+      expect(answer).toMatchObject({ status: 503, retryAfter: '1', body: { code: 'SUPERSEDED' } });
     });
 
     it('answers 429 while a stream is full, and names nobody', async () => {
