@@ -139,6 +139,31 @@ describeRedis('the views of a cluster', () => {
     expect(lateRows(consumer)).toEqual(lateRows(embedded));
   });
 
+  it('key the rows of closed windows in a replay as they did the first time', async () => {
+    const sql = `CREATE SOURCE clicks (id INT, pad TEXT, ts TIMESTAMP, WATERMARK FOR ts AS ts);
+      CREATE VIEW closed AS SELECT id FROM clicks GROUP BY id, TUMBLE(ts, INTERVAL '1 second') EMIT ON WINDOW CLOSE;
+      CREATE VIEW highest AS SELECT id FROM closed ORDER BY id DESC LIMIT 6`;
+    const a = await replica({ sql, cluster: { maxBytes: 2 ** 18 } });
+    const click = (ts, ...ids) =>
+      a.push(
+        'clicks',
+        ids.map((id) => ({ id, ts })),
+      );
+    const [state] = await keysOf('state');
+    const checkpoints = async () => Number(await rig.redis.client.hget(state, 'published'));
+    await click(0, 1, 2);
+    await a.ringside.settled();
+    const before = await checkpoints();
+    await a.push('clicks', { id: 3, ts: 0, pad: 'x'.repeat(2 ** 16) });
+    while ((await checkpoints()) === before) await a.ringside.settled();
+    await click(0, 4, 5, 6);
+    await click(1000, 7, 8, 9);
+    await a.ringside.settled();
+    await unseat();
+    await click(2000, 0);
+    expect((await a.rows('highest')).map(({ id }) => id)).toEqual([9, 8, 7, 6, 5, 4]);
+  });
+
   it('fire each deadline and close each idle window once, whoever runs them by then', async () => {
     const sql = `CREATE SOURCE jobs (id INT, ts TIMESTAMP, WATERMARK FOR ts AS ts) WITH (idle_timeout = '300 ms');
       CREATE VIEW due AS SELECT id FROM jobs WHERE ts < now();
@@ -176,6 +201,47 @@ describeRedis('the views of a cluster', () => {
     expect(await changes()).toEqual(['~3', '~4']);
     expect(a.status('counted')).toMatchObject({ state: 'running', incomplete: false });
     expect(a.logs).toEqual([expect.stringContaining('View worker 1 exited')]);
+  });
+
+  it('stop, and let the stream go on, when their thread dies at the same point again and again', async () => {
+    const post = Worker.prototype.postMessage;
+    let deaths = 0;
+    jest.spyOn(Worker.prototype, 'postMessage').mockImplementation(function (message, ...rest) {
+      if (message.type === 'open' && deaths++ < 3) void this.terminate();
+      else post.call(this, message, ...rest);
+    });
+    const a = await replica({
+      sql: `${ORDERS} CREATE VIEW counted AS SELECT count(*) FROM orders`,
+      workers: 1,
+    });
+    await a.push('orders', { id: 1, region: 'eu', total: 1 });
+    await until(() => a.status('counted').state === 'error');
+    expect(a.status('counted').error.message).toContain('Its thread died 3 times');
+    await a.app.get(ViewManager).start('counted');
+    expect(await a.rows('counted')).toEqual([{ count: 1 }]);
+  });
+
+  it('store nothing of what the process last had in memory that it did not clear', async () => {
+    const allocate = Buffer.allocUnsafeSlow;
+    for (const name of ['allocUnsafe', 'allocUnsafeSlow'] as const)
+      jest.spyOn(Buffer, name).mockImplementation((size) => allocate(size).fill('s3c'));
+    const a = await replica({
+      sql: `CREATE SOURCE t (id INT PRIMARY KEY, n DOUBLE PRECISION NULL, b BOOLEAN NULL);
+        CREATE VIEW grouped AS SELECT id, n * 2 AS twice, max(n) FROM t GROUP BY 1, 2;
+        CREATE VIEW joined AS SELECT x.id, y.n FROM t x LEFT JOIN t y ON x.id = y.id + 900 ORDER BY 2 LIMIT 2000`,
+    });
+    await a.push(
+      't',
+      range(1101).map((id) => ({ id, n: id % 2 ? id : null, b: id % 3 ? true : null })),
+    );
+    await a.ringside.execute('CREATE VIEW other AS SELECT id FROM t');
+    await a.push('t', { id: -1 });
+    await a.ringside.settled();
+    const { client } = rig.redis;
+    const stored = await Promise.all((await keysOf('blob:*')).map((key) => client.hvalsBuffer(key)));
+    const entries = await client.xrangeBuffer((await keysOf('entries'))[0], '-', '+');
+    const bytes = Buffer.concat([...stored.flat(), ...entries.flatMap(([, fields]) => fields)]);
+    expect([stored.flat().some(({ length }) => length > 50_000), bytes.indexOf('s3cs3')]).toEqual([true, -1]);
   });
 
   const bounded = (bytes, query = 'SELECT id, max(total) FROM orders GROUP BY id') => ({

@@ -45,12 +45,17 @@ export class Dataflow {
       view.inputs.forEach((name, input) => this.topic(name).readers.push({ place, input }));
       for (const name of view.time.sources) this.topic(name).watchers.push(place);
     });
+    const numbered = new Set<string>();
+    for (const view of views.toReversed())
+      for (const name of view.inputs)
+        if (view.numbersRowsOf(name) || (view.isAppendOnly && numbered.has(view.name))) numbered.add(name);
     views.forEach((view, place) => {
       const topic = this.topic(view.name);
       view.time.attach(this.clock, (name) => this.source(name));
       view.attach(
         (name) => !this.topic(name).source,
         topic.readers.length > 0 ? (chunk, start, end) => this.deliver(topic, chunk, start, end) : undefined,
+        numbered.has(view.name),
       );
       this.review(place);
     });

@@ -124,9 +124,25 @@ export class View {
     } satisfies Saved;
   }
 
-  /** For a `Dataflow`. `announce` takes each step's net change as weighted rows, if other views read this one. */
-  attach(isView: (topic: string) => boolean, announce: Emit | undefined): void {
-    this.result.attach(emitsPairs(this.plan, isView), announce);
+  /**
+   * For a `Dataflow`. `announce` takes each step's net change as weighted rows, if other views read this one.
+   *
+   * Restored operators give a step's rows in another order than they would have. Where those rows `areNumbered` further
+   * on, a replay would then key them differently from the results that are already out, so they are sorted.
+   */
+  attach(isView: (topic: string) => boolean, announce: Emit | undefined, areNumbered: boolean): void {
+    const { plan } = this;
+    const holdsRows = plan.nodes.some(({ kind }) => !['scan', 'single', 'select', 'union'].includes(kind));
+    this.result.attach(emitsPairs(plan, isView), announce, areNumbered && holdsRows && this.isAppendOnly);
+  }
+
+  /** Whether it tells this input's rows apart by their order of arrival. */
+  numbersRowsOf(topic: string): boolean {
+    return this.plan.nodes.some((node) => node.kind === 'scan' && node.topic === topic && node.rowId);
+  }
+
+  get isAppendOnly(): boolean {
+    return !this.plan.shape.key;
   }
 
   /** For a `Dataflow`: weighted rows of `inputs[input]`. */

@@ -9,6 +9,7 @@ import { Fold } from '../reading/fold.js';
 import type { Checkpoint, StoredEntry } from '../store/store.js';
 import { controllerUnder } from '../waiting.js';
 import type { Archive } from './archive.js';
+import type { Deaths } from './deaths.js';
 import { Station } from './station.js';
 import type { ViewThreads } from './view-threads.js';
 
@@ -43,13 +44,14 @@ export class Computation {
     private readonly tenure: Tenure,
     private readonly archive: Archive,
     private readonly threads: ViewThreads,
+    private readonly deaths: Deaths,
     private readonly context: Context,
   ) {
     this.controller = controllerUnder(tenure.ending);
     this.signal = this.controller.signal;
     this.inputs = new Fold(ledger, { wants: ({ kind }) => kind === 'source' }, context, this.signal);
     this.outputs = new Fold(ledger, { wants: ({ kind }) => kind === 'view' }, context, this.signal);
-    this.thread = threads.take(this.fail);
+    this.thread = threads.take(this.onDeath);
   }
 
   /** Goes on until the stream has no views left. If it is sealed, it gives all that must be handed on. */
@@ -69,11 +71,16 @@ export class Computation {
     } finally {
       this.controller.abort();
       await this.station?.close();
-      await this.threads.giveBack(this.fail);
+      await this.threads.giveBack(this.onDeath);
     }
   }
 
   private readonly fail = (cause: unknown): void => this.controller.abort(cause);
+
+  private readonly onDeath = (cause: Error): void => {
+    this.deaths.note(cause);
+    this.fail(cause);
+  };
 
   private async restore(): Promise<void> {
     const { inputs, outputs, ledger, signal } = this;
@@ -105,7 +112,8 @@ export class Computation {
     const states = new Map([...kept, ...((await inputs.blob?.states()) ?? [])]);
     const now = (this.now = Math.max(this.now, inputs.time, inputs.blob?.meta.now ?? 0));
     await this.resultsAreIn();
-    this.station = new Station({ inputs, outputs, states, now, thread }, this.threads, this.context);
+    const setup = { inputs, outputs, states, now, thread, stoppedBy: this.deaths.verdict };
+    this.station = new Station(setup, this.threads, this.context);
     await this.flush(true);
   }
 
@@ -154,6 +162,7 @@ export class Computation {
     const result = await ledger.append({ ...append, ...entry, kind: 'results' }, signal);
     if (!('id' in result)) return (tenure.lose(), signal.throwIfAborted());
     station.published();
+    this.deaths.clear();
     this.recorded = input;
     this.resultsTo = result.id;
   }
@@ -161,6 +170,7 @@ export class Computation {
   /** Time reaches the views only as entries, so that a replay gives the same results. */
   private async rest(): Promise<void> {
     const { ledger, tenure, signal } = this;
+    this.deaths.clear();
     const wait = Math.max((this.station as Station).due, this.tickedAt + TICK_GAP) - ledger.now();
     if (wait > 0) return ledger.pulse.next(signal, Math.ceil(wait));
     this.tickedAt = ledger.now();

@@ -9,6 +9,7 @@ import { Fold } from '../reading/fold.js';
 import { controllerUnder, pause } from '../waiting.js';
 import { Archive } from './archive.js';
 import { Computation } from './computation.js';
+import { Deaths } from './deaths.js';
 import { clearIfLeft, handOn } from './merging.js';
 import type { ViewThreads } from './view-threads.js';
 
@@ -21,6 +22,7 @@ export interface KeeperOwner {
 /** The one replica that runs a stream's views, makes its checkpoints and trims it. Any replica can, from the manifest. */
 export class Keeper implements Job {
   readonly name: string;
+  private readonly deaths = new Deaths();
 
   constructor(
     private readonly ledger: Ledger,
@@ -56,7 +58,8 @@ export class Keeper implements Job {
     while (!ledger.movedTo && !ending.aborted) {
       const isSealed = ledger.state.sealedTo !== undefined;
       let last: Capture | undefined;
-      if (this.isHeavy) last = await new Computation(ledger, tenure, archive, threads, context).run();
+      if (this.isHeavy)
+        last = await new Computation(ledger, tenure, archive, threads, this.deaths, context).run();
       else if (!isSealed && !archive.isDue({ id: ledger.head, total: ledger.total }))
         await ledger.pulse.next(ending);
       else {

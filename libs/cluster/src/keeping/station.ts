@@ -33,6 +33,8 @@ export interface StationSetup {
   readonly states: ReadonlyMap<string, Uint8Array>;
   readonly now: number;
   readonly thread: number;
+  /** Stops all its views before their first step. */
+  readonly stoppedBy: RingsideError | undefined;
 }
 
 /** Runs the views of one manifest on the commits of `inputs`, and collects what they make. */
@@ -66,6 +68,7 @@ export class Station implements StationResults {
       const { reading } = this.rowsOf(view) ?? {};
       schemas.set(view.name, view.topic.schema);
       if (reading?.build === stored.build) view.read((view.published = reading));
+      if (setup.stoppedBy) view.stop(setup.stoppedBy);
       return view;
     });
     const journal = (this.journal = new Journal({ now: () => inputs.time }, () => this.wiring?.wake()));

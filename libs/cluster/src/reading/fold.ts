@@ -1,4 +1,4 @@
-import { LocalSequencer, type LocalDestination } from '../../../core/src/replicating.js';
+import { LocalSequencer, type LocalDestination, type Topic } from '../../../core/src/replicating.js';
 import type { Part } from '../../../data/src/index.js';
 import type { Context } from '../context.js';
 import { BlobReader, placeGone, type Capture, type TopicState } from '../format/checkpoint.js';
@@ -101,11 +101,8 @@ export class Fold {
 
   async apply(entry: StoredEntry): Promise<void> {
     const { id, kind } = entry;
-    if (kind === 'define') await this.define(entry);
-    this.applied = id;
-    this.time = entry.time;
-    this.total = entry.total;
-    this.generation = entry.generation;
+    if (kind === 'define') return this.define(entry);
+    this.reach(entry);
     if (kind === 'commits') this.lastInput = id;
     if (kind === 'commits' || kind === 'results') this.commit(entry);
     else if (kind === 'moved') await this.move(JSON.parse(entry.header) as Place);
@@ -173,12 +170,20 @@ export class Fold {
     // The header names what another stream's topics bring with them.
     this.blob = entry.header ? await BlobReader.open(this.ledger, entry.header, this.signal) : undefined;
     if (this.blob) await this.load(this.blob, entry.id);
+    const affected = [...topics.values()].filter(({ after }) => after < entry.id);
+    const converted = new Map<TopicFold, Topic | undefined>();
+    for (const topic of affected) {
+      const stored = manifest.topics.get(topic.name);
+      if (stored?.life === topic.stored.life) converted.set(topic, await topic.convertedTo(stored));
+    }
+    this.signal.throwIfAborted();
+    // From here on it is one step, so that a checkpoint never has half of it.
     this.manifest = manifest;
-    for (const topic of [...topics.values()].filter(({ after }) => after < entry.id)) {
+    for (const topic of affected) {
       const stored = manifest.topics.get(topic.name);
       const lives = stored?.life === topic.stored.life;
       if (!lives) topics.delete(topic.name);
-      owner.ended?.(lives ? topic.redefine(stored) : [...topic.faces]);
+      owner.ended?.(lives ? topic.redefine(stored, converted.get(topic)) : [...topic.faces]);
       if (lives) owner.changed?.(topic);
     }
     for (const [name, stored] of this.blob ? [] : manifest.topics) {
@@ -187,6 +192,14 @@ export class Fold {
       const topic = this.create(firstState(stored, entry));
       owner.began?.(topic);
     }
+    this.reach(entry);
+  }
+
+  private reach({ id, time, total, generation }: StoredEntry): void {
+    this.applied = id;
+    this.time = time;
+    this.total = total;
+    this.generation = generation;
   }
 
   private async move({ stream, id }: Place): Promise<void> {

@@ -80,7 +80,7 @@ export class TopicFold implements Follower {
     this.isLoaded = state.isLoaded;
     this.reading = state.reading;
     this.history = { ...state.history };
-    this.build(state);
+    this.adopt(this.emptyTopic(this.stored), state);
   }
 
   get hasLoadedRows(): boolean {
@@ -111,15 +111,27 @@ export class TopicFold implements Follower {
     };
   }
 
+  /** For `redefine`: its table as a later definition has it, if that differs. It changes nothing, and may take many turns. */
+  async convertedTo(next: StoredTopic): Promise<Topic | undefined> {
+    const { stored: old, codec } = this;
+    const { scheduler } = this.context;
+    const stored = widest(next, old);
+    if (stored.kind === 'view' || old.kind === 'view') return undefined;
+    if (stored.revision === old.revision && stored.digest === old.digest) return undefined;
+    const topic = this.emptyTopic(stored);
+    const wider = new RowCodec(topic.schema);
+    for (const run of this.topic.currentRows()) {
+      topic.load(wider.decode(codec.encode([run])), 0);
+      if (scheduler.isOverdue()) await scheduler.nextTurn();
+    }
+    return topic;
+  }
+
   /** Takes a later definition of the same life, and gives the faces that cannot follow it. */
-  redefine(next: StoredTopic): Face[] {
-    const old = this.stored;
-    const stored = (this.stored = widest(next, old));
-    if (stored.kind === 'view' || old.kind === 'view') return [];
-    if (stored.revision === old.revision && stored.digest === old.digest) return [];
-    const { state, rows, codec } = this.capture(0);
-    this.build(state);
-    for (const run of rows) this.restore(codec.encode([run]));
+  redefine(next: StoredTopic, converted: Topic | undefined): Face[] {
+    const stored = (this.stored = widest(next, this.stored));
+    if (!converted) return [];
+    this.adopt(converted, this.state);
     const misfits = [...this.faces].filter(({ entry }) => !fits(specOf(entry), stored.spec));
     for (const face of misfits) this.faces.delete(face);
     for (const face of this.faces) face.show(this.topic);
@@ -157,12 +169,15 @@ export class TopicFold implements Follower {
     return { stored, after, history: { ...history }, latest, writtenAt, isLoaded, reading };
   }
 
-  private build({ latest, writtenAt }: TopicState): void {
+  private emptyTopic({ spec }: StoredTopic): Topic {
     const { scheduler, logger } = this.context;
+    return new Topic(new Schema(spec), SETTINGS, this.history, scheduler, logger, undefined);
+  }
+
+  private adopt(topic: Topic, { latest, writtenAt }: TopicState): void {
     const { spec } = this.stored;
-    const schema = new Schema(spec);
-    const topic = (this.topic = new Topic(schema, SETTINGS, this.history, scheduler, logger, undefined));
-    this.codec = new RowCodec(schema);
+    this.topic = topic;
+    this.codec = new RowCodec(topic.schema);
     this.destination = new LocalDestination(topic);
     this.eventTime =
       spec.watermark && Object.assign(new EventTime(topic, spec.watermark), { latest, writtenAt });

@@ -9,6 +9,7 @@ import {
 import type { TopicShape } from '../../../sql/src/runtime.js';
 import { Emitter } from '../emitter.js';
 import type { Emit } from '../operator.js';
+import { inFixedOrder } from './fixed-order.js';
 import { ALONE, Netting, REPLACED } from './netting.js';
 import { WriteBuffer } from './write-buffer.js';
 
@@ -24,6 +25,7 @@ export class Result {
   private netting: Netting | undefined = undefined;
   private nextNetting = LONG_STEP_ROWS;
   private inPairs = false;
+  private sorts = false;
   private readers: { readonly emit: Emit; readonly out: Emitter } | undefined = undefined;
 
   constructor(private readonly shape: TopicShape) {
@@ -40,9 +42,10 @@ export class Result {
     return this.buffer.stepBytes;
   }
 
-  /** `inPairs` is what `emitsPairs` says. `emit` is given each step's net change, an update as a pair. */
-  attach(inPairs: boolean, emit: Emit | undefined): void {
+  /** `inPairs` is what `emitsPairs` says. `emit` is given each step's net change, an update as a pair, in a fixed order if it `sorts`. */
+  attach(inPairs: boolean, emit: Emit | undefined, sorts = false): void {
     this.inPairs = inPairs;
+    this.sorts = sorts;
     this.readers = emit && { emit, out: new Emitter(this.shape.fields, emit) };
   }
 
@@ -64,7 +67,8 @@ export class Result {
       if (readers) this.announce(fates, readers.out);
       buffer.keep(fates, ALONE);
       if (fates.length > 4 * LONG_STEP_ROWS) this.netting = undefined;
-    } else if (used > stepStart) readers?.emit(chunk, stepStart, used);
+    } else if (this.sorts && readers && used > stepStart + 1) this.announceSorted(readers.out);
+    else if (used > stepStart) readers?.emit(chunk, stepStart, used);
     if (buffer.used > stepStart) chunk[0][buffer.used - 1] |= COMMIT_END;
     buffer.finishStep();
   }
@@ -95,6 +99,15 @@ export class Result {
     if (this.inPairs || onePair) netting.netPairs(chunk, stepStart, used);
     else netting.netAny(chunk, stepStart, used);
     return netting.fates;
+  }
+
+  private announceSorted(out: Emitter): void {
+    const { chunk, stepStart, used } = this.buffer;
+    for (const at of inFixedOrder(this.shape.fields, chunk, stepStart, used)) {
+      out.claim();
+      this.copyRow(chunk, at, out.chunk, out.used++);
+    }
+    out.flush();
   }
 
   private announce(fates: Int32Array, out: Emitter): void {
