@@ -64,6 +64,8 @@ export async function proxyTo(port: number) {
     connections: 0,
     /** What the server has sent since the last cut. */
     heard: '',
+    /** What clients have sent on silenced connections. */
+    swallowed: [] as Buffer[],
     /** Cuts the connection once so many more bytes have come from the server. */
     cutAfter: Infinity,
     cut() {
@@ -84,7 +86,7 @@ export async function proxyTo(port: number) {
     const far = dial({ port: proxy.target, host: '127.0.0.1', noDelay: true });
     const pair = { near, far, silent: false };
     pairs.add(pair);
-    near.on('data', (data) => pair.silent || far.write(data));
+    near.on('data', (data) => (pair.silent ? proxy.swallowed.push(data) : far.write(data)));
     far.on('data', (data) => {
       if (pair.silent || pair.deaf) return;
       if (data.length > proxy.cutAfter) {

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { connect } from 'node:net';
 import { inspect } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { Inject, Injectable } from '@nestjs/common';
@@ -215,6 +216,33 @@ describeRedis('a cluster whose Redis keeps every write', () => {
     await a.ringside.source(events).push({ n: 3 });
     await until(() => seen.at(-1).row.n === 3);
     expect(ns(seen)).toEqual(range(4));
+  });
+
+  it("refuses a connector's write that reaches Redis after its lease has gone to another replica", async () => {
+    const proxy = await proxyTo(rig.redis.port);
+    const runs = [];
+    const run = (context) => (runs.push(context), once(context.signal, 'abort'));
+    const write = ({ transaction }, n) => transaction((tx) => tx.push(events, { n }), String(n));
+    const options = { sources: [events], connectors: [{ sources: [events], run }] };
+    const url = `redis://127.0.0.1:${proxy.port}`;
+    const a = await replica({ ...options, cluster: { url } });
+    await until(() => runs.length === 1);
+    const b = await replica(options);
+    const seen = collect(b.subs, events);
+    await write(runs[0], 1);
+    proxy.refusing = true;
+    proxy.silence();
+    expect(await outcomeOf(write(runs[0], -1))).toBe('LEASE_LOST');
+    await until(() => runs.length === 2);
+    expect(runs[1].resumeFrom).toBe('1');
+
+    const late = connect(rig.redis.port, '127.0.0.1').end(Buffer.concat(proxy.swallowed));
+    expect(String(Buffer.concat(await late.toArray()))).toContain('lease lost');
+    await write(runs[1], 2);
+    await until(() => seen.at(-1).row.n === 2);
+    expect(ns(seen)).toEqual([1, 2]);
+    proxy.refusing = false;
+    await until(() => a.ringside.status().healthy);
   });
 
   it('does not go on asking for an entry that Redis has announced and does not have', async () => {
