@@ -229,6 +229,8 @@ describeRedis('replicas in processes of their own', () => {
     const next = await fleet.start();
     await eventually(() => expect(next.notes('reminded')).toEqual([['reminded', 'insert', 1]]));
     expect(await next.ask('rows', 'unpaid')).toEqual([{ id: 1 }]);
+    // Nothing keeps it alive, either, when there is no Redis to take leave of.
+    await redis.kill();
     expect(await fleet.end(next, 'SIGTERM')).toEqual(CLEAN_EXIT);
   });
 });
