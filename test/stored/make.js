@@ -37,8 +37,9 @@ const connector = {
   sources: ['clicks'],
   run: (given) => new Promise((resolve) => (context = given).signal.addEventListener('abort', resolve)),
 };
+const returning = { sources: ['things'], run: () => Promise.resolve() };
 const positions = {};
-await run({ sql: SQL, connectors: [connector] }, async (ringside, subs) => {
+await run({ sql: SQL, connectors: [connector, returning] }, async (ringside, subs) => {
   const handle = ({ row }) => assert.notEqual(row.id, 1);
   subs.onChange('things', handle, { group: 'audit', from: 'earliest', onError() {} });
   // A tick.
@@ -47,7 +48,8 @@ await run({ sql: SQL, connectors: [connector] }, async (ringside, subs) => {
   await due.recv();
   due.cancel();
   await WRITES[0](ringside);
-  while (!context) await sleep(10);
+  while (!context || !(await redis.hexists('{v1:things}:values', 'returned connector things')))
+    await sleep(10);
   await context.transaction((tx) => tx.advanceWatermark('clicks', 0), 'offset 7');
   await ringside.settled();
   for (const topic of ['things', 'totals']) positions[topic] = (await subs.snapshot(topic)).position;
