@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { ClusterHost } from '../../core/src/replicating.js';
 import type { Ledger } from './ledger.js';
 import type { Settings } from './options.js';
+import type { Setbacks } from './setbacks.js';
 import type { Store } from './store/store.js';
 import type { Workload } from './workload.js';
 
@@ -12,6 +13,7 @@ export interface Context extends ClusterHost {
   /** Its host, its process and a random part. */
   readonly replica: string;
   readonly workload: Workload;
+  readonly setbacks: Setbacks;
   /** Aborted when the app has closed. */
   readonly closed: AbortSignal;
   /** The same object for one name. */

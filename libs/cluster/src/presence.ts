@@ -1,6 +1,7 @@
 import { performance } from 'node:perf_hooks';
-import { RingsideError, toError } from '../../data/src/index.js';
+import { RingsideError } from '../../data/src/index.js';
 import { newToken, type Context } from './context.js';
+import { AFTER_FAILURE } from './setbacks.js';
 import type { Lease, Pin, Space, SpaceState, Verdict } from './store/store.js';
 import { controllerUnder, pause, persist } from './waiting.js';
 
@@ -8,7 +9,6 @@ import { controllerUnder, pause, persist } from './waiting.js';
 const REPORTS = 5;
 /** Between reports when they have begun to fail, or while writers wait for them. */
 const URGENT = 50;
-const AFTER_FAILURE = 1000;
 
 /** One holding of a lease. */
 export interface Tenure {
@@ -34,6 +34,9 @@ export interface Job {
   run(tenure: Tenure): Promise<void>;
 }
 
+/** `heldBy` is the subscriber that keeps it from moving, if one does. */
+type PinReading = Omit<Pin, 'name'> & { readonly heldBy?: string };
+
 interface Claim {
   readonly lease: Lease;
   running?: { readonly tenure: Tenure; readonly end: () => void; readonly done: Promise<void> };
@@ -56,7 +59,9 @@ export class Presence<State extends SpaceState> {
   onState: (state: State) => Promise<void> | void = () => undefined;
   private readonly wanted = new Set<Job>();
   private readonly claims = new Map<Job, Claim>();
-  private readonly pins = new Map<string, () => Omit<Pin, 'name'>>();
+  private readonly pins = new Map<string, () => PinReading>();
+  /** What each pin was last called in a report. Writers that wait for it on other replicas know it only by that. */
+  private readonly aliases = new Map<string, string>();
   private releases: Lease[] = [];
   private unpins: string[] = [];
   private timer: NodeJS.Timeout | undefined;
@@ -93,7 +98,7 @@ export class Presence<State extends SpaceState> {
   }
 
   /** It is renewed with each report, until `unpin` or `leavePin`. */
-  pin(name: string, read: () => Omit<Pin, 'name'>): void {
+  pin(name: string, read: () => PinReading): void {
     const isNew = !this.pins.has(name);
     this.pins.set(name, read);
     this.unpins = this.unpins.filter((other) => other !== name);
@@ -102,13 +107,15 @@ export class Presence<State extends SpaceState> {
 
   unpin(name: string): void {
     this.pins.delete(name);
-    this.unpins.push(name);
+    this.unpins.push(this.aliases.get(name) ?? name);
+    this.aliases.delete(name);
     this.poke();
   }
 
   /** It stays for its `ttl`, unless another replica takes it over. */
   leavePin(name: string): void {
     this.pins.delete(name);
+    this.aliases.delete(name);
   }
 
   /** Has a report made soon. */
@@ -136,6 +143,7 @@ export class Presence<State extends SpaceState> {
 
   /** Gives up all that it has, as far as Redis can be told. */
   async leave(): Promise<void> {
+    this.wanted.clear();
     await Promise.all([...this.claims.keys()].map((job) => this.drop(job)));
     this.listings = () => [];
     await this.report().catch(() => undefined);
@@ -155,6 +163,7 @@ export class Presence<State extends SpaceState> {
     closed.throwIfAborted();
     clearTimeout(this.timer);
     const claims = [...this.claims].filter(([, { running }]) => !running?.tenure.lost.aborted);
+    const pins = this.readPins();
     const [releases, unpins, listings] = [[...this.releases], [...this.unpins], this.listings()];
     const { load } = workload;
     const sentAt = performance.now();
@@ -166,7 +175,7 @@ export class Presence<State extends SpaceState> {
         load,
         claims: claims.map(([, { lease, running }]) => ({ ...lease, held: running !== undefined })),
         releases,
-        pins: Array.from(this.pins, ([name, read]) => ({ name, ...read() })),
+        pins,
         unpins,
         listings,
       });
@@ -188,6 +197,18 @@ export class Presence<State extends SpaceState> {
       if (isNeeded && !closed.aborted) this.timer = setTimeout(this.poke, this.delay);
       if (!closed.aborted) this.onReport();
     }
+  }
+
+  /** Redis takes a report's unpins and pins in one step, so a pin that changes its name never lets go. */
+  private readPins(): Pin[] {
+    return Array.from(this.pins, ([key, read]) => {
+      const { id, ttl, heldBy } = read();
+      const name = heldBy === undefined ? key : `subscriber "${heldBy}" on ${key}`;
+      const last = this.aliases.get(key) ?? name;
+      if (last !== name && !this.unpins.includes(last)) this.unpins.push(last);
+      this.aliases.set(key, name);
+      return { name, id, ttl };
+    });
   }
 
   /** Redis's time for the lease began after the report was sent, so it ends here first. */
@@ -212,7 +233,7 @@ export class Presence<State extends SpaceState> {
   }
 
   private start(job: Job, claim: Claim, value: string | undefined): NonNullable<Claim['running']> {
-    const { workload, logger, closed } = this.context;
+    const { workload, setbacks, logger, closed } = this.context;
     const lost = controllerUnder(closed);
     const ending = controllerUnder(lost.signal);
     const lose = (): void =>
@@ -220,13 +241,13 @@ export class Presence<State extends SpaceState> {
     const tenure = { lease: claim.lease, value, ending: ending.signal, lost: lost.signal, lose };
     const run = async (): Promise<void> => {
       workload.add(job);
+      const startedAt = performance.now();
       let failed = false;
       try {
         await job.run(tenure);
       } catch (thrown) {
-        const { message, stack } = toError(thrown);
         failed = !ending.signal.aborted;
-        if (failed) logger.error(`The cluster's ${job.name} failed, and starts again: ${message}`, stack);
+        if (failed) setbacks.note(job.name, thrown, startedAt);
       }
       if (lost.signal.aborted && !closed.aborted && job.isHeavy)
         logger.warn(`This replica has lost the lease of ${job.name}.`);

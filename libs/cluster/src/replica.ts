@@ -22,6 +22,7 @@ import { Ledger } from './ledger.js';
 import { OWNER, type Settings } from './options.js';
 import { Presence } from './presence.js';
 import { Mirrors } from './reading/mirrors.js';
+import { Setbacks } from './setbacks.js';
 import { openStore } from './store/redis-store.js';
 import type { SpaceState } from './store/store.js';
 import { controllerUnder, pause } from './waiting.js';
@@ -83,6 +84,7 @@ export class Replica implements Membership {
       replica,
       closed,
       workload: new Workload(),
+      setbacks: new Setbacks(settings.leaseTimeout, host.logger),
       ledger: (name: string) => this.ledger(name),
     });
     const owner = {
@@ -188,8 +190,8 @@ export class Replica implements Membership {
   }
 
   status(): ClusterStatus {
-    const { replica, workload, closed } = this.context;
-    const { error } = this.trouble ?? {};
+    const { replica, workload, setbacks, closed } = this.context;
+    const error = this.trouble?.error ?? setbacks.error;
     const { superseded } = this.mirrors;
     const streams = [...this.keepers.keys()]
       .filter(({ movedTo }) => !movedTo)

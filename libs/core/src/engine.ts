@@ -18,6 +18,7 @@ import { markOf, whenPassed } from './settling.js';
 import { Shutdown } from './shutdown.js';
 import type { Sink } from './sinks/api.js';
 import { openSink } from './sinks/sink.js';
+import { StartHooks } from './start-hooks.js';
 import { Builder } from './statements/builder.js';
 import { Declarations } from './statements/declarations.js';
 import { Executor } from './statements/executor.js';
@@ -53,6 +54,7 @@ export class Engine {
   private readonly feeders: Feeders;
   private readonly unprepared: Feature[] = [];
   private readonly endedHandlers: { name: string; error: Error }[] = [];
+  private readonly startHooks = new StartHooks(() => this.abandon());
   private stopping?: Promise<void>;
 
   /** The parser is loaded first, so that subscribing with a SQL condition need not wait for it. */
@@ -170,8 +172,14 @@ export class Engine {
     await this.cluster?.close();
   }
 
+  /** Until `start`, a start hook of one of these that throws has the app abandoned. */
+  watchBoot(instances: Iterable<unknown>): void {
+    if (this.cluster) this.startHooks.watch(instances);
+  }
+
   /** Starts the reactions, bootstrap providers and connectors that have been prepared. */
   start(): void {
+    this.startHooks.end();
     this.lifecycle.moveTo('running');
     if (this.lifecycle.state !== 'running') return;
     for (const { supervisor } of this.reactions) supervisor.begin();
