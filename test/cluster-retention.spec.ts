@@ -2,6 +2,8 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { expect, it } from '@jest/globals';
 import { defineSource, defineView, ReactionManager } from 'nestjs-ringside';
 import { ALL_EVENTS, collect, drain, ns, numbered, range, until } from './app.js';
@@ -15,6 +17,9 @@ const sources = [events];
 const group = 'billing';
 const maxBytes = 65_536;
 const text = 'x'.repeat(4000);
+
+setFlagsFromString('--expose-gc');
+const collectGarbage = runInNewContext('gc');
 
 const push = ({ ringside }, rows, source = events) => ringside.source(source).push(rows);
 const streamOf = ({ ringside }) => ringside.status().cluster.streams[0];
@@ -264,6 +269,45 @@ describeRedis('a subscriber whose topic is replaced', () => {
     );
     expect(new Set(told)).toEqual(new Set(['POSITION_EXPIRED']));
     expect(resets.filter(({ type }) => type === 'reset')).toHaveLength(2);
+  });
+
+  it('has every epoch in turn if it was paused or slow through several, or is told how much it missed', async () => {
+    const a = await replica({ sources: [stock] });
+    const [paused, short, told] = [[], [], []];
+    const sleepers = [
+      a.subs.onChange(stock, (change) => paused.push(change), { onError() {} }),
+      a.subs.onChange(stock, (change) => short.push(change), { bufferSize: 1, onError: codesIn(told) }),
+    ];
+    const slow = a.subs.subscribe(stock, { onError() {} });
+    for (const sleeper of sleepers) sleeper.pause();
+    for (const n of range(6)) {
+      await push(a, { id: n, n }, stock);
+      if (n !== 1 && n !== 3) continue;
+      await rig.redis.client.save();
+      await newEpoch(a);
+    }
+    for (const sleeper of sleepers) sleeper.resume();
+    const read = [];
+    for await (const { row } of slow) if (read.push(row.n) && row.n === 5) break;
+    await until(() => ns(paused).includes(5) && ns(short).includes(5));
+    expect([read, ns(paused)]).toEqual([range(6), range(6)]);
+    expect(told.filter(Number.isInteger).reduce((sum, missed) => sum + missed, short.length)).toBe(6);
+  });
+
+  it('keeps no log of an epoch that has ended, if it is an Observable', async () => {
+    const seen = [];
+    const a = await replica({ sources: [stock] }, {}, ({ subs }) =>
+      subs.observe(stock, { onError() {} }).subscribe((change) => seen.push(change.row.n)),
+    );
+    const weakLog = () => new WeakRef(a.registry.list()[0].inbox.cursors[0].feed.log);
+    await push(a, { id: 0, n: 0 }, stock);
+    const log = weakLog();
+    await rig.redis.client.save();
+    await newEpoch(a);
+    await push(a, { id: 1, n: 1 }, stock);
+    await until(() => seen.length === 2);
+    collectGarbage();
+    expect(log.deref() === undefined).toBe(true);
   });
 
   it.each(['its last writes', 'everything'])('goes on in its group when Redis has lost %s', async (what) => {

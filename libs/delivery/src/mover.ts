@@ -8,6 +8,7 @@ import {
 } from '../../data/src/index.js';
 import type { Cursor, Start } from './cursor.js';
 import type { Room } from './feed.js';
+import { EVENT_BITS } from './interest.js';
 import { Subscriber } from './subscriber.js';
 import { isAhead, startOf, type From } from './start.js';
 import type { Topic } from './topic.js';
@@ -28,6 +29,8 @@ export function placeOf({ position }: Cursor): ParsedPosition {
  */
 export class Mover {
   private readonly wishes = new WeakMap<Cursor, Wish>();
+  /** For a topic that subscribers have yet to come to from an earlier one: which of them blocks writers, if any does. */
+  private readonly awaited = new WeakMap<Topic, () => Cursor | undefined>();
 
   /** Whether the place at which one asks to begin cannot be looked for yet. */
   static mustWait(topic: Topic, from: From): boolean {
@@ -44,12 +47,15 @@ export class Mover {
 
   /** `next` takes the place of `old`, which gets no more changes. Each subscriber follows once it has had the last. */
   succeed(old: Topic, next: Topic): void {
+    const { awaited } = this;
     const { feed } = old;
     const { sequence, bytes } = next.log;
-    old.successor = next;
+    old.giveWayTo(next);
     let staying: Cursor[] = [];
     let last = { progress: -1, since: 0 };
-    const blocker = (): Cursor | undefined => staying.find((cursor) => cursor.byteRoom() < Infinity);
+    const blocker = (): Cursor | undefined =>
+      awaited.get(old)?.() ?? staying.find((cursor) => cursor.byteRoom() < Infinity);
+    awaited.set(next, blocker);
     const room = (): Room =>
       blocker()
         ? {
@@ -59,11 +65,12 @@ export class Mover {
         : { rows: Infinity, bytes: Infinity };
     const moveIdle = (): void => {
       feed.router?.catchUp();
-      staying = feed.cursors().filter((cursor) => !this.follow(cursor, old.latest));
+      staying = feed.cursors().filter((cursor) => !this.follow(cursor, next));
       const progress = blocker()?.reader.progress ?? -1;
       if (progress !== last.progress) last = { progress, since: performance.now() };
       next.feed.moved();
-      if (staying.length > 0) return;
+      if (staying.length > 0 || awaited.has(old)) return;
+      awaited.delete(next);
       unwatch();
       unfollow();
     };
@@ -107,7 +114,7 @@ export class Mover {
     if (isAhead(topic, from)) tell(`The position is beyond all that the cluster has of "${topic.name}".`);
     // Part of a snapshot has no place in the log, and rows that were loaded are only in the table.
     if (from.sequence === undefined || (isSameEpoch && missed <= 0))
-      return subscriber.move(cursor, topic, startAt('snapshot'));
+      return this.resume(subscriber, cursor, topic.latest, 'snapshot', heldFrom);
     if (!isSameEpoch)
       tell(
         `"${topic.name}" has begun a new epoch, because Redis may have lost writes or the topic was defined anew. ` +
@@ -119,12 +126,14 @@ export class Mover {
     return moved;
   }
 
-  /** Answers whether it has no more business with its feed. */
-  private follow(cursor: Cursor, topic: Topic): boolean {
-    const { reader } = cursor;
+  /** Answers whether it has no more business with its feed. `next` may have been replaced too. */
+  private follow(cursor: Cursor, next: Topic): boolean {
+    const { reader, policy } = cursor;
     if (!(reader instanceof Subscriber)) return true;
     const wish = this.wishes.get(cursor);
     if (!wish && !reader.canLeave(cursor)) return false;
+    // A snapshot is always of the latest rows, so only one who takes none goes through each topic in turn.
+    const topic = wish || policy.interest & EVENT_BITS.reset ? next.latest : next;
     if (!wish) reader.follow(() => this.resume(reader, cursor, topic, placeOf(cursor)));
     else if (!Mover.mustWait(topic, wish.from)) this.grant(reader, cursor, topic, wish);
     else this.await(reader, cursor, topic, wish);

@@ -140,7 +140,7 @@ export class Registry implements Host {
 
   private setUp(planned: Plan, { handler, onGone, resumes }: Opening): SubscriberSetup {
     // An Observable's plan may be older than its topic.
-    const current = planned.inputs.some(({ topic }) => topic.successor)
+    const current = planned.inputs.some(({ topic }) => topic.latest !== topic)
       ? { ...planned, inputs: planned.inputs.map((input) => ({ ...input, topic: input.topic.latest })) }
       : planned;
     const grouped = planned.options.group !== undefined && this.joinGroup !== undefined;

@@ -65,10 +65,10 @@ export class Topic {
   /** Picks its own lanes from a chunk of its `original`'s rows, if that has other columns. */
   project: ((chunk: Chunk) => Chunk) | undefined = undefined;
   replication: Replication | undefined = undefined;
-  /** The one that has taken its place. */
-  successor: Topic | undefined = undefined;
   /** Live writes wait, because its bootstrap has not ended. */
   held = false;
+  /** Shared by those that have taken each other's place, so that an old one keeps none alive but the latest. */
+  private line: { latest: Topic } | undefined = undefined;
   /** Made on first write, so that a quiet topic costs little. */
   private table?: Table;
   /** The last snapshots taken, unsorted and sorted, for as long as anyone reads them. */
@@ -92,7 +92,7 @@ export class Topic {
   }
 
   get latest(): Topic {
-    return this.successor?.latest ?? this;
+    return this.line?.latest ?? this;
   }
 
   get tableRows(): number {
@@ -106,6 +106,11 @@ export class Topic {
   get stateIsFull(): boolean {
     const { table } = this.original;
     return table !== undefined && table.bytes >= this.settings.maxStateBytes;
+  }
+
+  giveWayTo(next: Topic): void {
+    next.line = this.line ??= { latest: next };
+    next.line.latest = next;
   }
 
   /** One like it that is never written to, for a cursor that must wait. */
