@@ -8,6 +8,7 @@ import {
   defineSource,
   defineView,
   OnChange,
+  ReactionManager,
   Ringside,
   RINGSIDE_TRANSPORT,
   RingsideServer,
@@ -156,6 +157,19 @@ describeRedis('a group', () => {
       expect([calls, ns(next), await deadLetters()]).toEqual([[0, 1], [1, 2], []]);
     },
   );
+
+  it('makes no dead letter of a call that fails because its reaction is being stopped', async () => {
+    const [seen, options] = [[], { group, onError() {} }];
+    const handle = ({ row }, { stopping }) => (seen.push(row.n), sleep(60_000, 0, { signal: stopping }));
+    const a = await replica({ sources, reactions: [{ name: 'bill', topics: events, options, handle }] });
+    await push(a, numbered(2));
+    await until(() => seen.length === 1);
+    await a.app.get(ReactionManager).stop('bill');
+    await until(() => !runs(a));
+    const next = collect(a.subs, events, { group });
+    await a.ringside.settled();
+    expect([ns(next), await deadLetters()]).toEqual([[0, 1], []]);
+  });
 
   it('takes `from` only when it is new', async () => {
     const a = await replica({ sources });

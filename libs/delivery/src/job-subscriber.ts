@@ -223,8 +223,10 @@ export class JobSubscriber extends Subscriber {
     if (failure && !cancelled && job.attempts < (retry?.attempts ?? 1)) return this.backOff(job, failure);
     // The position stays before a job that was not given up on.
     const kept = failure && (onFailure === 'stop' || job.attempts < (retry?.attempts ?? 1));
-    if (!kept && job.before.length > 0) this.jobs.finish(job);
-    if (failure && !kept) this.member?.gaveUp(job.item, toError(failure.thrown), job.attempts);
+    // As its group is being handed over, a call may well fail only because it was told to stop.
+    const isDone = !kept && !(failure && this.suspended);
+    if (isDone && job.before.length > 0) this.jobs.finish(job);
+    if (failure && isDone) this.member?.gaveUp(job.item, toError(failure.thrown), job.attempts);
     if (failure) this.fail(failure.thrown, job.item);
     if (kept && !cancelled)
       this.abort('STOPPED', `It stopped after a failure, as \`onFailure: 'stop'\` asks`);

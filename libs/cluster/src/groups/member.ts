@@ -5,13 +5,12 @@ import type { Context } from '../context.js';
 import { deadLetterOf, decodeBookmarks, encodeBookmarks, type Bookmark } from '../format/group-record.js';
 import type { Job, Tenure } from '../presence.js';
 import type { Mirror } from '../reading/mirror.js';
+import { AFTER_FAILURE } from '../setbacks.js';
 import { pause, persist } from '../waiting.js';
 import { GroupPins } from './group-pins.js';
 import { LOOK, type GroupReader } from './group-reader.js';
 import { park } from './parking.js';
 import { Turn, type TurnSetup } from './turn.js';
-
-const AFTER_FAILURE = 1000;
 
 export interface MemberSetup extends TurnSetup {
   readonly inputs: readonly { readonly entry: Entry; readonly from: From; readonly offset: number }[];
@@ -136,13 +135,13 @@ export class Member implements GroupMember, Job {
     const stored = decodeBookmarks(tenure.value ?? (this.established as string));
     const bookmarks = new Map(setup.inputs.map(({ entry }) => [entry, stored.get(entry.name) as Bookmark]));
     this.turn = new Turn(tenure, bookmarks, setup, context);
+    const startedAt = performance.now();
     let delay = 0;
     try {
       await this.turn.run();
     } catch (thrown) {
-      const { message, stack } = toError(thrown);
       if (!tenure.lost.aborted) {
-        context.logger.error(`The cluster's ${this.name} failed, and starts again: ${message}`, stack);
+        context.setbacks.note(this.name, thrown, startedAt);
         delay = AFTER_FAILURE;
       }
     }
