@@ -34,6 +34,18 @@ function place(modules: ModulesContainer, type: Type, distance: number): void {
   for (const module of found) module.distance = distance;
 }
 
+/** Those on which Nest calls hooks. */
+function* instancesIn(modules: ModulesContainer): Iterable<unknown> {
+  for (const { providers, controllers, injectables, middlewares } of modules.values())
+    for (const wrapper of [providers, controllers, injectables, middlewares].flatMap((all) => [
+      ...all.values(),
+    ])) {
+      if (!wrapper.isDependencyTreeStatic()) continue;
+      if (!wrapper.isTransient) yield wrapper.instance;
+      else for (const each of wrapper.getStaticTransientInstances()) yield each?.instance;
+    }
+}
+
 @Module({})
 export class RingsideStartModule implements OnApplicationBootstrap, OnModuleDestroy {
   constructor(
@@ -112,6 +124,7 @@ export class RingsideCoreModule implements OnModuleInit, BeforeApplicationShutdo
       this.binder.bind(this.modules.values());
       engine.handlersBound();
       if (engine.cluster) await engine.cluster.groupsKnown();
+      engine.watchBoot(instancesIn(this.modules));
     } catch (error) {
       await engine.abandon();
       throw error;
