@@ -16,8 +16,9 @@ export function installCommand(names: readonly string[]): string | undefined {
   const missing = names.filter((name) => !isInstalled(name));
   if (missing.length === 0) return undefined;
   // Nest's packages work only with those of the same major version.
-  const [major] = nestVersion().split('.');
-  return `npm install ${missing.map((name) => (name.startsWith('@nestjs/') ? `${name}@${major}` : name)).join(' ')}`;
+  const pinned = (name: string): string =>
+    name.startsWith('@nestjs/') ? `${name}@${nestVersion().split('.')[0]}` : name;
+  return `npm install ${missing.map(pinned).join(' ')}`;
 }
 
 function nestVersion(): string {
