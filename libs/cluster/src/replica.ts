@@ -161,7 +161,7 @@ export class Replica implements Membership {
   }
 
   async caughtUp(ifFull: 'wait' | 'time out' | 'hurry' = 'wait'): Promise<void> {
-    const { closed } = this.context;
+    const { closed, patience, setbacks } = this.context;
     const since = performance.now();
     const work = async (): Promise<void> => {
       await Promise.all(this.outboxes.map((outbox) => outbox.flushed()));
@@ -172,7 +172,8 @@ export class Replica implements Membership {
     };
     if (ifFull !== 'time out') return work();
     const obstacle = (): Error | undefined =>
-      this.troubleFor(this.context.patience, since) ??
+      this.troubleFor(patience, since) ??
+      (performance.now() - since >= patience ? setbacks.error : undefined) ??
       this.mirrors.all.map((mirror) => slowSubscriberOf(mirror, since)).find(Boolean);
     return unlessStuck(work(), obstacle, this.context);
   }

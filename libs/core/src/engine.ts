@@ -55,6 +55,7 @@ export class Engine {
   private readonly unprepared: Feature[] = [];
   private readonly endedHandlers: { name: string; error: Error }[] = [];
   private readonly startHooks = new StartHooks(() => this.abandon());
+  private isAbandoned = false;
   private stopping?: Promise<void>;
 
   /** The parser is loaded first, so that subscribing with a SQL condition need not wait for it. */
@@ -169,7 +170,10 @@ export class Engine {
 
   /** For a boot that has failed, after which Nest calls no hook: connections to a cluster would keep the process alive. */
   async abandon(): Promise<void> {
-    await this.cluster?.close();
+    if (!this.cluster) return;
+    this.isAbandoned = true;
+    for (const source of this.catalog.sources) source.close('the app has failed to start.');
+    await this.cluster.close();
   }
 
   /** Until `start`, a start hook of one of these that throws has the app abandoned. */
@@ -180,6 +184,8 @@ export class Engine {
   /** Starts the reactions, bootstrap providers and connectors that have been prepared. */
   start(): void {
     this.startHooks.end();
+    if (this.isAbandoned)
+      throw new RingsideError('CLOSED', 'The app left its cluster when its boot failed. Create a new app.');
     this.lifecycle.moveTo('running');
     if (this.lifecycle.state !== 'running') return;
     for (const { supervisor } of this.reactions) supervisor.begin();

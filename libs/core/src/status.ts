@@ -75,7 +75,7 @@ export interface StreamStatus {
 }
 
 export interface ClusterStatus {
-  /** `starting` until this replica has its topics, and `error` while Redis is away or refuses it. */
+  /** `starting` until this replica has its topics, and `error` while Redis is away or refuses it, or its work keeps failing. */
   readonly state: ComponentState;
   readonly error?: Error;
   /** How the other replicas' errors name this one. */

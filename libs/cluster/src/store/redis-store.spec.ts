@@ -187,6 +187,29 @@ describeRedis('the store', () => {
       expect(await states({ claims: [take], load: 1, ttl: 100 })).toEqual(['held']);
     });
 
+    it.each([
+      ['has more work by now', rival(2)],
+      ['withdraws', { replica: 'b', releases: [{ ...lease, token: 'second' }] }],
+    ])('tells those who left a free lease to a claimant that %s', async (_, change) => {
+      const heard: unknown[] = [];
+      stream.watch((head) => heard.push(head));
+      /** How much news has come before that of a new entry. */
+      const news = async () => {
+        const { id } = (await stream.append(entry())) as { id: number };
+        await eventually(() => expect(heard).toContain(id));
+        return heard.filter((head) => head === undefined).length;
+      };
+      await eventually(() => expect(heard).toHaveLength(1));
+      await tell({ claims: [take] });
+      await tell(rival(0));
+      expect(await states({ releases: [lease], claims: [take], load: 1 })).toEqual(['denied']);
+      const before = await news();
+      await tell({ claims: [take], load: 1 });
+      expect(await news()).toBe(before);
+      await tell(change);
+      expect(await news()).toBe(before + 1);
+    });
+
     it('forgets a claimant after half of its time', async () => {
       await tell({ claims: [take] });
       await tell({ ...rival(0), ttl: 10 });

@@ -140,7 +140,7 @@ export interface Space<State extends SpaceState> {
   /** It creates the space if Redis has none. It rejects with `CLUSTER_SETUP` if that Redis may evict keys. */
   report(report: Report): Promise<State>;
   /**
-   * Hears the id of each new entry, and `undefined` when a report would have other news: a lease was released, the stream was
+   * Hears the id of each new entry, and `undefined` when a report would have other news: a lease may be had, the stream was
    * trimmed, defined, sealed or moved, or the connection is back. It may miss some. It gives the function that ends it.
    */
   watch(listener: (head: number | undefined) => void): () => void;

@@ -46,12 +46,14 @@ end
 
 local function settleLeases()
   local leases, stored = readLeases()
-  local released = false
+  -- Whether another replica might get a lease now, and should not wait for its next report to find that out.
+  local isNews = false
   for _, release in ipairs(request.releases) do
     local lease = leases[release.name]
     if lease then
+      if lease.refused and lease.claimants[request.replica] then isNews = true end
       lease.claimants[request.replica] = nil
-      if lease.token == release.token then lease.token, lease.expires, released = nil, nil, true end
+      if lease.token == release.token then lease.token, lease.expires, isNews = nil, nil, true end
     end
   end
 
@@ -59,10 +61,11 @@ local function settleLeases()
   for i, claim in ipairs(request.claims) do
     local lease = leases[claim.name] or { claimants = {} }
     leases[claim.name] = lease
+    local last = lease.claimants[request.replica]
     lease.claimants[request.replica] = nil
     local verdict, value = judge(lease, claim, load), false
     if verdict == 'denied' then
-      waiting[#waiting + 1] = lease
+      waiting[lease] = last and last.load or math.huge
     else
       lease.token, lease.expires, lease.refused = claim.token, math.ceil(now + request.ttl), nil
     end
@@ -72,12 +75,13 @@ local function settleLeases()
     verdicts[i] = { verdict, value }
   end
   -- With the load that the replica has after this call, or others would defer to one that it no longer has.
-  for _, lease in ipairs(waiting) do
+  for lease, lastLoad in pairs(waiting) do
+    if lease.refused and load > lastLoad then isNews = true end
     lease.claimants[request.replica] = { load = load, expires = math.ceil(now + request.ttl / 2) }
   end
 
   writeLeases(leases, stored)
-  if released then announce('') end
+  if isNews then announce('') end
   return verdicts
 end
 `;
