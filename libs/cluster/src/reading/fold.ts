@@ -183,7 +183,8 @@ export class Fold {
       const stored = manifest.topics.get(topic.name);
       const lives = stored?.life === topic.stored.life;
       if (!lives) topics.delete(topic.name);
-      owner.ended?.(lives ? topic.redefine(stored, converted.get(topic)) : [...topic.faces]);
+      const ended = lives ? topic.redefine(stored, converted.get(topic)) : [...topic.faces];
+      owner.ended?.(ended);
       if (lives) owner.changed?.(topic);
     }
     for (const [name, stored] of this.blob ? [] : manifest.topics) {
