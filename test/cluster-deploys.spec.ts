@@ -95,6 +95,19 @@ describeRedis('a deploy to a cluster', () => {
     expect([await next.rows('v'), next.status('v').incomplete, next.logs]).toEqual([[{ s: 17 }], false, []]);
   });
 
+  it.each(['drop', 'detach'])("warns once that it ignores a view's backpressure '%s'", async (value) => {
+    const made = await replica(
+      `${EVENTS} CREATE VIEW v WITH (backpressure = '${value}') AS SELECT count(*) FROM events;
+      CREATE VIEW above AS SELECT * FROM v`,
+    );
+    await made.ringside.execute(COUNTED);
+    await made.push('events', { n: 1 });
+    expect([await made.rows('above'), made.logs]).toEqual([
+      [{ count: 1 }],
+      [expect.stringContaining(`View "v" has backpressure '${value}', which a cluster ignores`)],
+    ]);
+  });
+
   it('keeps the state of a view whose append-only input changes, and says which views have lost their past', async () => {
     const sql = (least) => `${EVENTS} CREATE VIEW big AS SELECT n FROM events WHERE n > ${least};
       CREATE VIEW kept AS SELECT count(*) FROM big;
@@ -178,6 +191,29 @@ describeRedis('a deploy to a cluster', () => {
       expect([...old.logs, ...next.logs, ...back.logs]).toEqual([]);
     },
   );
+
+  it('has a running keeper take up an added column, in its checkpoints and for new views', async () => {
+    const wider = ORDERS.replace('region', 'note TEXT NULL, region') + revenue();
+    const old = await replica(ORDERS + revenue());
+    const next = await replica(wider);
+    await next.push('orders', { ...SOME[0], note: 'kept' });
+    // Each change of definitions is followed by a checkpoint, from which the next keeper starts.
+    await old.ringside.execute('CREATE VIEW ids AS SELECT id FROM revenue JOIN orders USING (region)');
+    await next.push('orders', SOME[1]);
+    await next.ringside.settled();
+    await Promise.all([old.app.close(), next.app.close()]);
+    const last = await replica(`${wider} CREATE VIEW notes AS SELECT max(note) FROM orders`);
+    expect([await last.rows('notes'), failures(old, next, last)]).toEqual([[{ max: 'kept' }], []]);
+  });
+
+  it("has a running keeper close windows by a source's new watermark delay", async () => {
+    const sql = (delay) => `CREATE SOURCE e (ts TIMESTAMP, WATERMARK FOR ts AS ts - INTERVAL '${delay}');
+      CREATE VIEW v AS SELECT count(*) FROM e GROUP BY TUMBLE(ts, INTERVAL '1 second') EMIT ON WINDOW CLOSE`;
+    await (await replica(sql('1 hour'))).push('e', { ts: 0 });
+    const next = await replica(sql('1 second'));
+    await next.push('e', { ts: 5000 });
+    expect(await next.rows('v')).toEqual([{ count: 1 }]);
+  });
 
   it('refuses a source that no longer fits, with the reason, and changes nothing at all', async () => {
     const sql = (orders, counted = COUNTED) => `${EVENTS} ${counted} CREATE SOURCE orders (${orders});`;

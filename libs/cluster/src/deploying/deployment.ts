@@ -157,9 +157,22 @@ export class Deployment {
   private async carryOut({ located, wished }: Change): Promise<void> {
     try {
       await this.store(await this.gather(located), () => wished);
+      for (const entry of located.keys()) if (!this.settled.has(entry)) this.warnOfBackpressure(entry);
     } finally {
       for (const entry of located.keys()) this.settled.add(entry);
     }
+  }
+
+  /** A view that reads another has that one's value, so the first speaks for all. */
+  private warnOfBackpressure(entry: Entry): void {
+    if (entry.kind !== 'view' || entry.inputs.some(({ kind }) => kind === 'view')) return;
+    const { backpressure } = (entry as ViewEntry).draft;
+    if (backpressure === 'block') return;
+    this.context.logger.warn(
+      `View "${entry.name}" has backpressure '${backpressure}', which a cluster ignores: the view takes every change, ` +
+        "and if it or a 'block' subscriber falls behind by the cluster's maxBytes, writers wait. " +
+        "Remove the option, and give slow subscribers 'drop-oldest' or 'conflate'.",
+    );
   }
 
   private isSplit(family: readonly Entry[]): boolean {

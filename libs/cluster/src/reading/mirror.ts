@@ -144,7 +144,11 @@ export class Mirror implements FoldOwner {
 
   moved(from?: Ledger): void {
     const { fold, context } = this;
-    fold.ledger.presence.pin(this.pin, () => ({ id: fold.applied, ttl: context.settings.leaseTimeout }));
+    fold.ledger.presence.pin(this.pin, () => ({
+      id: fold.applied,
+      ttl: context.settings.leaseTimeout,
+      heldBy: this.blockedBy?.feed.stall()?.cursor.reader.name,
+    }));
     from?.presence.unpin(this.pin);
     from?.pulse.fire();
     if (this.isLive) this.onChange();
