@@ -286,6 +286,7 @@ describeRedis('in a cluster', () => {
       const b = await start(({ anchor, signal }) => (anchor('0'), aborted(signal)));
       await ready(b, table);
       expect(await rowsOf(b, table)).toEqual([{ n: 1 }]);
+      expect([...a.logs, ...b.logs].join()).not.toContain('had not returned');
     });
 
     it('run on every replica if they ask to, and each gets only its own messages', async () => {

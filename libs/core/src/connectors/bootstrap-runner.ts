@@ -52,6 +52,7 @@ export class BootstrapRunner extends Runner {
     try {
       for (const source of sources) source.beginBootstrap();
       if (route) await this.startAfresh(route);
+      signal.throwIfAborted();
       const anchors = sources.flatMap(({ feeders }) =>
         feeders.flatMap(({ anchor }) => anchor?.dropped ?? []),
       );
