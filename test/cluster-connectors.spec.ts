@@ -1,6 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { appendFile, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { appendFile, cp, mkdtemp, rm, symlink, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -294,6 +294,17 @@ describeRedis('connectors in a cluster', () => {
       const made = await read();
       await until(() => made.said().includes('has version 2'));
     });
+  });
+
+  it('has drop-slot ask for pg alone, where no other package is installed', async () => {
+    const root = join(folder, 'package');
+    for (const path of ['package.json', 'dist/server'])
+      await cp(pathOf(`../${path}`), join(root, path), { recursive: true });
+    await symlink(pathOf('../dist/esm'), join(root, 'dist/esm'));
+    const run = promisify(execFile)(process.execPath, [join(root, 'dist/server/main.js'), 'drop-slot', 'a'], {
+      env: {},
+    });
+    await expect(run).rejects.toMatchObject({ code: 1, stderr: expect.stringContaining('`npm install pg`') });
   });
 
   it('has fileSource write only the rows that a file has gained, and refuse another file', async () => {

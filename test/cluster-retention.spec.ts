@@ -344,13 +344,15 @@ describeRedis('a subscriber whose topic is replaced', () => {
     expect([seen, told.at(-1)]).toEqual([[0, 1, 2], 'POSITION_EXPIRED']);
   });
 
-  it('is named if it holds up the new epoch', async () => {
+  it.each([1, 2])('is named if it holds up a new epoch, from %d behind', async (behind) => {
     const a = await replica({ sources: [stock], capacity: 4, slowSubscriberTimeout: 200 });
     const channel = a.subs.subscribe(stock, { name: 'idle', onError() {} });
-    await push(a, { id: 0, n: 0 }, stock);
-    await rig.redis.client.save();
-    await newEpoch(a);
-    for (const n of range(5, 1)) await push(a, { id: n, n }, stock);
+    for (const n of range(behind)) {
+      await push(a, { id: n, n }, stock);
+      await rig.redis.client.save();
+      await newEpoch(a);
+    }
+    for (const n of range(6 - behind, behind)) await push(a, { id: n, n }, stock);
     await expect(a.ringside.settled()).rejects.toMatchObject({ details: { subscriber: 'idle' } });
     const seen = [];
     for await (const { row } of channel) if (seen.push(row.n) === 6) break;

@@ -5,7 +5,6 @@ import type { Cursor } from './cursor.js';
 import type { Item } from './inbox.js';
 import { Jobs, type Job } from './jobs.js';
 import { Pacer } from './pacer.js';
-import type { Plan } from './plan.js';
 import type { Options } from './subscribe-options.js';
 import { Subscriber, type SubscriberSetup } from './subscriber.js';
 
