@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { Inject, Injectable } from '@nestjs/common';
@@ -56,7 +57,8 @@ async function expectToWork(writer, replicas, id, sum) {
 }
 
 describeRedis('writes in a cluster', () => {
-  const { replica } = useCluster();
+  const rig = useCluster();
+  const { replica } = rig;
 
   it('carry every kind of commit to another replica', async () => {
     const notes = defineSource('notes', { columns: { text: 'text' } });
@@ -132,6 +134,49 @@ describeRedis('writes in a cluster', () => {
     });
     await a.app.get(LazyModuleLoader).load(() => lazy);
     expect(await rowsOf(a, items)).toEqual([{ id: 1, n: 1 }]);
+  });
+
+  it.each([
+    ['onModuleInit', () => Promise.reject(new Error('no database'))],
+    ['onApplicationBootstrap', () => JSON.parse('no database')],
+  ])('are not held up by a replica whose boot has failed in the %s of another module', async (name, hook) => {
+    const useValue = { [name]: hook };
+    let made;
+    await expect(
+      replica(shop, { providers: [{ provide: 'db', useValue }] }, (own) => (made = own)),
+    ).rejects.toThrow('no database');
+    await until(() => stateOf(made) === 'stopped');
+    const { client } = rig.redis;
+    await eventually(async () => expect(await client.client('LIST')).not.toContain('cmd=subscribe'));
+    for (const key of ['leases', 'pins', 'listings'])
+      expect(await client.keys(`{${rig.prefix}*:${key}`)).toEqual([]);
+    expect(await outcomeOf(made.ringside.source(events).push({ n: 1 }))).toBe('CLOSED');
+    expect(useValue[name]).toBe(hook);
+    useValue[name] = () => undefined;
+    await expect(made.app.init()).rejects.toMatchObject({ code: 'CLOSED' });
+  });
+
+  it("go on after a start hook has caught the error of another's", async () => {
+    let tries = 0;
+    const db = { onModuleInit: async () => void (++tries === 2 && JSON.parse('not yet')) };
+    const user = { onModuleInit: () => db.onModuleInit().catch(() => sleep(20)) };
+    const providers = [db, user].map((useValue, n) => ({ provide: `p${n}`, useValue }));
+    const a = await replica(shop, { providers });
+    await expectToWork(a, [a], 1, 1);
+    expect(tries).toBe(2);
+  });
+
+  it('name the blocking subscriber on another replica that they wait for', async () => {
+    const notes = defineSource('notes', { columns: { text: 'text' } });
+    const options = { sources: [notes], slowSubscriberTimeout: 200, cluster: { maxBytes: 65_536 } };
+    const [a, b] = [await replica(options), await replica({ ...options, capacity: 2 })];
+    const channel = b.subs.subscribe(notes, { name: 'audit' });
+    const write = () => a.ringside.source(notes).push({ text: 'x'.repeat(8000) });
+    for (let n = 0; n < 100; n++) if ((await outcomeOf(write())) !== 'written') break;
+    const { replica: name } = b.ringside.status().cluster;
+    await eventually(() => expect(write()).rejects.toThrow(`subscriber "audit" on replica ${name}`));
+    channel.cancel();
+    await eventually(write);
   });
 
   it('reach each of a thousand sources', async () => {
@@ -258,8 +303,40 @@ describeRedis('a cluster whose Redis keeps every write', () => {
     await until(() => lag() === 0);
   });
 
+  it('is not healthy while its keeper keeps failing, and recovers', async () => {
+    const a = await replica({
+      sources: [items],
+      views: [total],
+      slowSubscriberTimeout: 100,
+      cluster: { leaseTimeout: 500 },
+    });
+    const { client } = rig.redis;
+    const key = (name) => `{${rig.prefix}:items}:${name}`;
+    await expectToWork(a, [a], 1, 1);
+    const blobs = await eventually(async () => {
+      const found = await client.hkeys(key('checkpoints'));
+      expect(found).not.toEqual([]);
+      return found.map((blob) => key(`blob:${blob}`));
+    });
+    for (const blob of blobs) {
+      await client.copy(blob, `${blob}:sound`);
+      for (const field of await client.hkeys(blob)) await client.hset(blob, field, '1');
+    }
+    await client.del(key('leases'));
+    await until(() => a.logs.length > 0);
+    await a.ringside.source(items).push({ id: 2, n: 2 });
+    await expect(a.ringside.settled()).rejects.toThrow(/^The cluster's stream items keeps failing: /);
+    expect([stateOf(a), a.ringside.status().healthy]).toEqual(['error', false]);
+    for (const blob of blobs) await client.rename(`${blob}:sound`, blob);
+    await eventually(() => expectToWork(a, [a], 2, 3));
+  });
+
   it('has writes wait while Redis is at its maxmemory', async () => {
     const a = await replica({ ...shop, slowSubscriberTimeout: 300 });
+    // Or its first checkpoint might be refused before the write is.
+    await eventually(async () =>
+      expect(await rig.redis.client.hlen(`{${rig.prefix}:items}:checkpoints`)).toBeGreaterThan(0),
+    );
     await rig.redis.client.config('SET', 'maxmemory', '1');
     try {
       const error = await a.ringside
