@@ -3,32 +3,39 @@ import { readFileSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { brotliDecompressSync } from 'node:zlib';
 import { beforeEach, expect, it } from '@jest/globals';
+import { applicationBootstrap } from 'nestjs-ringside/connectors';
 import { boot, collect, until } from './app.js';
-import { useCluster } from './cluster.js';
+import { rowsOf, useCluster } from './cluster.js';
 import { describeRedis } from './redis-server.js';
+import * as aged from './stored/aged-app.js';
 import { LAST_SQL, LATER_SQL, SETTINGS, sources, SQL, WRITES } from './stored/app.js';
-import { brief, lent } from './views.js';
+import { brief, lent, withViews } from './views.js';
 
-const fixture = brotliDecompressSync(readFileSync(new URL('./stored/v1.json.br', import.meta.url)));
-const { keys, positions } = JSON.parse(fixture.toString());
-const [DIRECTORY, CLICKS, THINGS] = ['{v1}', '{v1:clicks}', '{v1:things}'];
-const shown = (row) => inspect({ ...row }, { depth: null });
-
-describeRedis('data of format 1', () => {
-  const rig = useCluster();
-  const open = (options = {}, before?) =>
-    rig.replica({ sources, sql: SQL + LATER_SQL + LAST_SQL, cluster: SETTINGS, ...options }, {}, before);
-  const entriesOf = async (tag, name = 'entries') =>
-    (await rig.redis.client.xrange(`${tag}:${name}`, '-', '+')).map(([, fields]) =>
-      Object.fromEntries(fields.flatMap((field, n) => (n % 2 ? [] : [[field, fields[n + 1]]]))),
-    );
-
+/** Puts a fixture into Redis before each test, and gives the positions that were noted with it. */
+function useFixture(rig, file) {
+  const packed = readFileSync(new URL(`./stored/${file}`, import.meta.url));
+  const { keys, positions } = JSON.parse(brotliDecompressSync(packed).toString());
   beforeEach(async () => {
     const { client } = rig.redis;
     await client.flushall();
     for (const [key, dump] of Object.entries<string>(keys))
       await client.restore(key, 0, Buffer.from(dump, 'hex'));
   });
+  return positions;
+}
+
+const [DIRECTORY, CLICKS, THINGS] = ['{v1}', '{v1:clicks}', '{v1:things}'];
+const shown = (row) => inspect({ ...row }, { depth: null });
+
+describeRedis('data of format 1', () => {
+  const rig = useCluster();
+  const positions = useFixture(rig, 'v1.json.br');
+  const open = (options = {}, before?) =>
+    rig.replica({ sources, sql: SQL + LATER_SQL + LAST_SQL, cluster: SETTINGS, ...options }, {}, before);
+  const entriesOf = async (tag, name = 'entries') =>
+    (await rig.redis.client.xrange(`${tag}:${name}`, '-', '+')).map(([, fields]) =>
+      Object.fromEntries(fields.flatMap((field, n) => (n % 2 ? [] : [[field, fields[n + 1]]]))),
+    );
 
   it('has every kind of entry, and a dead letter', async () => {
     const kinds = new Set(
@@ -140,5 +147,69 @@ describeRedis('data of format 1', () => {
     await app.close();
     await isUntouched();
     expect([audited, connector.context]).toEqual([[], undefined]);
+  });
+});
+
+describeRedis('data of format 1 after deploys, trimming and a crash', () => {
+  const rig = useCluster();
+  const positions = useFixture(rig, 'v1-aged.json.br');
+  const open = async (options = {}) =>
+    withViews(
+      await rig.replica({ sources: aged.sources, sql: aged.SQL, cluster: aged.SETTINGS, ...options }),
+    );
+  /** How many there have been. Each has the id 2. */
+  const SALES = 13_001;
+
+  it('has a trimmed stream, a cleared one, and the values and remarks that the other fixture lacks', async () => {
+    const { client } = rig.redis;
+    const [[first]] = await client.xrange('{aged:sales}:entries', '-', '+', 'COUNT', 1);
+    expect([first === '1-0', await client.hget('{aged:stock}:state', 'cleared')]).toEqual([false, '1']);
+    expect(await client.hkeys('{aged:sales}:values')).toContain('bootstrap stock');
+    const entries = await Promise.all(
+      ['sales', 'shelves'].map((name) => client.xrange(`{aged:${name}}:entries`, '-', '+')),
+    );
+    for (const remark of ['silent', 'loaded', 'replaced', 'written', 'message', 'readings'])
+      expect(entries.join()).toContain(`"${remark}":`);
+  });
+
+  it('gives its rows and its views from a checkpoint, and runs no bootstrap again', async () => {
+    const loads = [];
+    const bootstrap = ['stock', 'shelves'].map((name) =>
+      applicationBootstrap(name, () => (loads.push(name), [])),
+    );
+    const replica = await open({ sql: aged.SQL + aged.UNLISTED_SQL, bootstrap });
+    await replica.push('sales', { id: 2 });
+    await replica.push('stock', { id: 1, n: 100 });
+    await replica.ringside.settled();
+    const outcome = {};
+    for (const name of ['stock', 'shelves', 'held', 'sold', 'large', 'low', 'net', 'unlisted'])
+      outcome[name] = (await rowsOf(replica, name)).map((row) => Object.values(row).join()).join(' ');
+    expect(outcome).toEqual({
+      stock: '1,none,100 2,none,20 3,none,30 4,none,40 5,new,50',
+      shelves: '1',
+      held: '240',
+      sold: `${SALES + 1}`,
+      large: '10002',
+      low: '2',
+      net: `${240 - SALES - 1}`,
+      unlisted: `${2 * (SALES + 1)}`,
+    });
+    const incomplete = replica.ringside.status().views.filter((view) => view.incomplete);
+    expect([incomplete.map(({ name }) => name), loads, replica.logs]).toEqual([['large'], [], []]);
+  });
+
+  it('resumes from a position that it holds, resets one that is trimmed, and starts each group where it asked', async () => {
+    const { subs, push } = await open();
+    const events = ['update', 'reset', 'snapshot'];
+    const [kept, trimmed] = [positions.kept, positions.trimmed].map((position) =>
+      collect(subs, 'sold', { from: { position }, events }),
+    );
+    const groups = Object.keys(aged.STARTS).map((group) => collect(subs, 'shelves', { group }));
+    await until(() => [groups[1], groups[3], kept, trimmed].every(({ length }) => length > 0));
+    await push('shelves', { id: 2 });
+    await until(() => groups.every((changes) => changes.at(-1)?.row.id === 2));
+    expect([kept.map(brief), trimmed[0].type]).toEqual([[`~${SALES}`], 'reset']);
+    // Only a snapshot has the rows of a bootstrap.
+    expect(groups.map((changes) => changes.map(brief).join())).toEqual(['+2', '=1,+2', '+2', '=1,+2']);
   });
 });

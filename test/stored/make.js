@@ -1,31 +1,10 @@
 // Prints a fixture: node test/stored/make.js redis://127.0.0.1:6379 > test/stored/v1.json.br
-// It needs a build, and an empty Redis 7.0, since an older Redis cannot restore a newer one's dumps.
 import assert from 'node:assert';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { brotliCompressSync } from 'node:zlib';
-import { NestFactory } from '@nestjs/core';
-import { Redis } from 'ioredis';
-import { Ringside, RingsideModule, SubscriptionService } from 'nestjs-ringside';
-import { redisStreams } from 'nestjs-ringside/redis';
 import { LAST_SQL, LATER_SQL, SETTINGS, sources, SQL, WRITES } from './app.js';
+import { print, redis, runReplica, until } from './making.js';
 
-const url = process.argv[2];
-assert(url, 'Give the URL of a Redis.');
-const redis = new Redis(url);
-assert.equal(await redis.dbsize(), 0, 'That Redis is not empty.');
-assert.match(await redis.info('server'), /redis_version:7\.0\./, 'That is not Redis 7.0.');
-
-async function run(options, work, settings = {}) {
-  const cluster = redisStreams({ url, ...SETTINGS, ...settings });
-  const root = {
-    module: class {},
-    imports: [RingsideModule.forRoot({ sources, workers: 0, cluster, ...options })],
-  };
-  const app = await NestFactory.createApplicationContext(root, { logger: false, abortOnError: false });
-  await work(app.get(Ringside), app.get(SubscriptionService));
-  await app.get(Ringside).settled();
-  await app.close();
-}
+const run = (options, work, settings) =>
+  runReplica({ sources, ...options }, { ...SETTINGS, ...settings }, work);
 
 // An epoch entry, as after a restart of Redis.
 await run({}, () => {});
@@ -48,8 +27,7 @@ await run({ sql: SQL, connectors: [connector, returning] }, async (ringside, sub
   await due.recv();
   due.cancel();
   await WRITES[0](ringside);
-  while (!context || !(await redis.hexists('{v1:things}:values', 'returned connector things')))
-    await sleep(10);
+  await until(() => context && redis.hexists('{v1:things}:values', 'returned connector things'));
   await context.transaction((tx) => tx.advanceWatermark('clicks', 0), 'offset 7');
   await ringside.settled();
   for (const topic of ['things', 'totals']) positions[topic] = (await subs.snapshot(topic)).position;
@@ -61,10 +39,4 @@ await run({ sql: SQL + LATER_SQL }, async (ringside) => {
   await WRITES[2](ringside);
 });
 
-// The checkpoints repeat each other, which only compressing them together finds.
-await redis.config('SET', 'rdbcompression', 'no');
-const keys = {};
-for (const key of (await redis.keys('*')).sort())
-  if ((await redis.pttl(key)) === -1) keys[key] = (await redis.dumpBuffer(key)).toString('hex');
-process.stdout.write(brotliCompressSync(JSON.stringify({ positions, keys })));
-redis.disconnect();
+await print({ positions });
