@@ -137,6 +137,17 @@ describeRedis('a deploy to a cluster', () => {
     expect(next.logs).toContainEqual(expect.stringContaining('View "w" is removed'));
   });
 
+  it('says that a view has lost its past when a running replica puts it back', async () => {
+    const copied = 'CREATE VIEW copied AS SELECT * FROM events;';
+    const old = await replica(`${EVENTS} ${copied} CREATE VIEW v AS SELECT count(*) FROM copied`, QUICK);
+    await old.push('events', { n: 1 });
+    const next = await replica(EVENTS.replace('INT', 'INT, m INT NULL') + copied, QUICK);
+    await until(() => superseded(old) === 'copied,v');
+    await next.app.close();
+    await eventually(async () => superseded(old) === '' && (await old.rows('v'))[0]?.count === 0);
+    expect([old.status('copied').incomplete, old.status('v').incomplete]).toEqual([false, true]);
+  });
+
   it('runs a removed view on for a rollback, and retires it later', async () => {
     const hasty = { leaseTimeout: 400, groupExpiry: 400, maxAge: 400 };
     const old = await replica(EVENTS + COUNTED);

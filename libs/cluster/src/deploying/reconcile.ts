@@ -151,7 +151,9 @@ class Revision {
     };
     if (!this.canRun(next))
       return this.refuse(name, 'another replica has defined one of its inputs differently.');
-    if (stored?.kind !== 'view') return void topics.set(name, next);
+    // One that a running replica puts back had a past, unless Redis has lost its inputs with it.
+    const isPutBack = !wishes.insists && next.plan.inputs.some((input) => this.before.topics.has(input));
+    if (stored?.kind !== 'view') return isPutBack ? this.rebuild(next) : void topics.set(name, next);
     const hasSameShape = isSameShape(spec, stored.spec);
     // The same text has another plan once an input has gained a column, and the stored one still serves.
     const isSame =
