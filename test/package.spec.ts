@@ -50,6 +50,8 @@ describe('the packed package with no optional peer', () => {
       proto: expect.stringContaining('package ringside.v1;'),
       installs: {
         postgres: 'pg',
+        cluster: 'ioredis',
+        redis: 'ioredis',
         grpc,
         receiver: grpc,
         csv: 'csv-parse',

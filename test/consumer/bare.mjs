@@ -19,6 +19,7 @@ async function survey(load) {
   const { fileSource, remoteBootstrap } = await load('nestjs-ringside/connectors');
   const { grpcReaction, grpcSource } = await load('nestjs-ringside/grpc');
   const { postgresSource } = await load('nestjs-ringside/postgres');
+  const { redisSource, redisStreams } = await load('nestjs-ringside/redis');
   const source = defineSource('s', { columns: { n: 'int' }, key: ['n'] });
 
   /** The error may come at the start, or later in a component's status. */
@@ -40,6 +41,8 @@ async function survey(load) {
 
   const features = {
     postgres: () => ({ connectors: [postgresSource(source, { connection: 'postgres://127.0.0.1:1/db' })] }),
+    cluster: () => ({ cluster: redisStreams({ url: 'redis://127.0.0.1:1' }) }),
+    redis: () => ({ connectors: [redisSource(source, { url: 'redis://127.0.0.1:1', key: 's' })] }),
     grpc: () => ({ connectors: [grpcSource(source, { port: 0 })] }),
     receiver: () => ({ reactions: [grpcReaction(source, { target: '127.0.0.1:1' })] }),
     csv: () => ({ connectors: [fileSource(source, { path: 'rows.csv' })] }),
