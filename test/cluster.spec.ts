@@ -8,9 +8,17 @@ import { describeRedis } from './redis-server.js';
 const events = defineSource('events', { columns: { n: 'int' } });
 const orders = defineSource('orders', { columns: { id: 'int', region: 'text', total: 'int' }, key: ['id'] });
 const regions = defineSource('regions', { columns: { region: 'text', boss: 'text' }, key: ['region'] });
-const revenue = defineView('revenue', { sql: 'SELECT region, sum(total) AS total FROM orders GROUP BY region' });
+const revenue = defineView('revenue', {
+  sql: 'SELECT region, sum(total) AS total FROM orders GROUP BY region',
+});
 const counted = defineView('counted', { sql: 'SELECT count(*) AS n FROM events' });
-const facts = ({ type, row, sequence, position, timestamp }) => [type, { ...row }, sequence, position, timestamp];
+const facts = ({ type, row, sequence, position, timestamp }) => [
+  type,
+  { ...row },
+  sequence,
+  position,
+  timestamp,
+];
 
 describeRedis('a cluster', () => {
   const { replica } = useCluster();
@@ -35,20 +43,23 @@ describeRedis('a cluster', () => {
     expect(await rowsOf(a, orders)).toEqual([{ id: 1, region: 'eu', total: 5 }]);
   });
 
-  it.each([0, 1])('runs a view on one replica for all, and on the next when that closes (%d workers)', async (workers) => {
-    const options = { sources: [events], views: [counted], workers };
-    const [a, b] = [await replica(options), await replica(options)];
-    const seen = collect(b.subs, counted);
-    expect([a.leases(), b.leases()]).toEqual([['stream events'], []]);
-    for (const row of numbered(3)) await b.ringside.source(events).push(row);
-    await b.ringside.settled();
-    await a.app.close();
-    await b.ringside.source(events).push(numbered(2));
-    await b.ringside.settled();
-    expect(ns(seen)).toEqual([1, 2, 3, 5]);
-    expect(seen.map(({ sequence }) => sequence)).toEqual([1, 2, 3, 4]);
-    expect([...a.logs, ...b.logs]).toEqual([]);
-  });
+  it.each([0, 1])(
+    'runs a view on one replica for all, and on the next when that closes (%d workers)',
+    async (workers) => {
+      const options = { sources: [events], views: [counted], workers };
+      const [a, b] = [await replica(options), await replica(options)];
+      const seen = collect(b.subs, counted);
+      expect([a.leases(), b.leases()]).toEqual([['stream events'], []]);
+      for (const row of numbered(3)) await b.ringside.source(events).push(row);
+      await b.ringside.settled();
+      await a.app.close();
+      await b.ringside.source(events).push(numbered(2));
+      await b.ringside.settled();
+      expect(ns(seen)).toEqual([1, 2, 3, 5]);
+      expect(seen.map(({ sequence }) => sequence)).toEqual([1, 2, 3, 4]);
+      expect([...a.logs, ...b.logs]).toEqual([]);
+    },
+  );
 
   it('keeps rows, views and positions while no replica runs', async () => {
     const options = { sources: [orders], views: [revenue] };
@@ -93,7 +104,9 @@ describeRedis('a cluster', () => {
     const seen = collect(old.subs, revenue);
     await old.ringside.source(orders).push({ id: 1, region: 'eu', total: 5 });
     await old.ringside.source(regions).push({ region: 'eu', boss: 'a' });
-    const bosses = defineView('bosses', { sql: 'SELECT boss, total FROM revenue JOIN regions USING (region)' });
+    const bosses = defineView('bosses', {
+      sql: 'SELECT boss, total FROM revenue JOIN regions USING (region)',
+    });
     const next = await replica({ sources: [orders, regions], views: [revenue, bosses] });
     expect(await rowsOf(next, bosses)).toEqual([{ boss: 'a', total: 5 }]);
     await old.ringside.source(regions).push({ region: 'eu', boss: 'b' });

@@ -11,7 +11,12 @@ export function useCluster(settings = {}) {
     prefix: '',
     /** Makes a replica, and starts it once `before` has subscribed. `cluster` adds to the options of `redisStreams`. */
     async replica({ cluster = {}, ...options }, metadata = {}, before = (made) => void made) {
-      const streams = redisStreams({ url: rig.redis.url, prefix: rig.prefix, leaseTimeout: 2000, ...cluster });
+      const streams = redisStreams({
+        url: rig.redis.url,
+        prefix: rig.prefix,
+        leaseTimeout: 2000,
+        ...cluster,
+      });
       const made = await create({ workers: 0, ...options, cluster: streams }, metadata);
       before(made);
       await made.app.init();

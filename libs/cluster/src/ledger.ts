@@ -50,7 +50,14 @@ export class Ledger {
     presence.onSend = () => (this.heard = 0);
     presence.onState = (state) => this.take(state);
     presence.isUrgent = () => this.isCrowded;
-    const unwatch = stream.watch((head) => (head === undefined ? presence.poke() : this.grew(head)));
+    const unwatch = stream.watch((head, entry) => {
+      if (head === undefined) return presence.poke();
+      if (entry && entry.generation === this.generation) {
+        this.tail.keep(entry);
+        this.saw(entry);
+      }
+      this.grew(head);
+    });
     context.closed.addEventListener('abort', unwatch);
     presence.onReport = () => {
       this.changed();
@@ -152,7 +159,7 @@ export class Ledger {
     return result;
   }
 
-  /** A reader has fetched it. */
+  /** It has come from Redis, in this generation. */
   saw({ id, total }: StoredEntry): void {
     if (total > this.total) this.weigh(total, this.held + total - this.total);
     this.hear(id);

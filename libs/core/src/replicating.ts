@@ -21,7 +21,7 @@ export {
   type Subscriber,
 } from '../../delivery/src/index.js';
 export type { ViewPlan } from '../../sql/src/runtime.js';
-export { compileOrder, type ViewSpec } from '../../views/src/index.js';
+export { holdsRows, timeSourcesOf, type ViewSpec } from '../../views/src/index.js';
 export * from './cluster.js';
 export type { ComponentState } from './component.js';
 export type { Feeder } from './connectors/feeders.js';
@@ -44,4 +44,3 @@ export type { ViewEntry } from './views/view-entry.js';
 export { stateFull, type Destination, type Sequencer, type SourceDestination } from './write/destination.js';
 export { Gate } from './write/gate.js';
 export { LocalDestination, LocalSequencer } from './write/local.js';
-export { timeSourcesOf } from '../../views/src/index.js';

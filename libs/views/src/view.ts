@@ -35,6 +35,11 @@ export function timeSourcesOf({ nodes }: ViewPlan): string[] {
   return [...new Set(nodes.flatMap(progressOf).map(({ source }) => source))];
 }
 
+/** Whether any of its operators remembers rows. */
+export function holdsRows({ nodes }: ViewPlan): boolean {
+  return nodes.some(({ kind }) => !['scan', 'single', 'select', 'union'].includes(kind));
+}
+
 /** A running plan. A `Dataflow` steps it, and its owner takes what the steps gave. */
 export class View {
   readonly name: string;
@@ -132,8 +137,11 @@ export class View {
    */
   attach(isView: (topic: string) => boolean, announce: Emit | undefined, areNumbered: boolean): void {
     const { plan } = this;
-    const holdsRows = plan.nodes.some(({ kind }) => !['scan', 'single', 'select', 'union'].includes(kind));
-    this.result.attach(emitsPairs(plan, isView), announce, areNumbered && holdsRows && this.isAppendOnly);
+    this.result.attach(
+      emitsPairs(plan, isView),
+      announce,
+      areNumbered && holdsRows(plan) && this.isAppendOnly,
+    );
   }
 
   /** Whether it tells this input's rows apart by their order of arrival. */

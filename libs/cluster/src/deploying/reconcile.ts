@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
   fromBytes,
+  holdsRows,
   timeSourcesOf,
   toBytes,
   type Entry,
@@ -38,8 +39,6 @@ export interface Outcome {
   readonly manifest: Manifest;
   readonly warnings: readonly string[];
 }
-
-const STATELESS: readonly string[] = ['scan', 'single', 'select', 'union'];
 
 /** Equal for two replicas that would store the same. A source's columns add up, so they do not count. */
 export function definitionOf(entry: Entry): string {
@@ -182,9 +181,9 @@ class Revision {
   private rebuild(view: StoredView): void {
     const { plan, inputs, spec, bootstrap } = view;
     const lacksPast = !bootstrap || inputs.some((input) => !input.spec.key);
-    const holdsRows = spec.key !== undefined || plan.nodes.some(({ kind }) => !STATELESS.includes(kind));
+    const remembers = spec.key !== undefined || holdsRows(plan);
     const readsIncomplete = plan.inputs.some((name) => this.viewNamed(name)?.incomplete);
-    const incomplete = (lacksPast && holdsRows) || readsIncomplete;
+    const incomplete = (lacksPast && remembers) || readsIncomplete;
     this.topics.set(spec.name, { ...view, incomplete });
     if (plan.inputs.some((name) => this.restarted.has(name))) this.restarted.add(spec.name);
     if (incomplete)

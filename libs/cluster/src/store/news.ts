@@ -1,9 +1,9 @@
 import type { Client } from './connect.js';
 import { Link, type LinkSettings, type Send } from './link.js';
 
-type Listener = (head: number | undefined) => void;
+export type Listener = (head: number | undefined, message?: Buffer) => void;
 
-/** Hears what the scripts publish, on one connection for all spaces. A message is an entry's id, or empty for other news. */
+/** Hears what the scripts publish, on one connection for all spaces. A message starts with an entry's id, or is empty for other news. */
 export class News {
   readonly link: Link;
   private readonly channels = new Map<string, Set<Listener>>();
@@ -23,7 +23,7 @@ export class News {
   watch(channel: string, listener: Listener): () => void {
     const listeners = this.channels.get(channel) ?? new Set();
     // Its own function, so that one listener can be given twice and ended once.
-    const own: Listener = (head) => listener(head);
+    const own: Listener = (head, message) => listener(head, message);
     this.channels.set(channel, listeners.add(own));
     if (listeners.size === 1) this.subscribe(channel);
     return () => {
@@ -40,9 +40,9 @@ export class News {
   }
 
   private listenTo(client: Client): Client {
-    client.on('message', (channel: string, message: string) => {
-      if (client === this.link.client)
-        this.tell(channel, /^\d+$/.test(message) ? Number(message) : undefined);
+    client.on('messageBuffer', (channel: Buffer, message: Buffer) => {
+      const head = parseInt(message.toString('latin1', 0, 16), 10);
+      if (client === this.link.client) this.tell(channel.toString(), head > 0 ? head : undefined, message);
     });
     return client;
   }
@@ -57,7 +57,7 @@ export class News {
     );
   }
 
-  private tell(channel: string, head: number | undefined): void {
-    for (const listener of this.channels.get(channel) ?? []) listener(head);
+  private tell(channel: string, head: number | undefined, message?: Buffer): void {
+    for (const listener of this.channels.get(channel) ?? []) listener(head, message);
   }
 }

@@ -1,3 +1,5 @@
+import { allocateBytes } from '../../../data/src/index.js';
+
 /** Views of `data`, none longer than `size`. There is always one. */
 export function split(data: Uint8Array, size: number): Buffer[] {
   const pieces: Buffer[] = [];
@@ -9,7 +11,7 @@ export function split(data: Uint8Array, size: number): Buffer[] {
 
 /** A copy even of one piece, which is an unaligned view of all that the socket read with it. */
 export function join(pieces: readonly Uint8Array[]): Uint8Array {
-  const whole = new Uint8Array(pieces.reduce((size, piece) => size + piece.length, 0));
+  const whole = new Uint8Array(allocateBytes(pieces.reduce((size, piece) => size + piece.length, 0)));
   let offset = 0;
   for (const piece of pieces) {
     whole.set(piece, offset);

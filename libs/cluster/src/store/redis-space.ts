@@ -3,7 +3,7 @@ import type { RingsideError } from '../../../data/src/index.js';
 import type { Argument, Send } from './link.js';
 import { REPORT } from './lua/report.js';
 import { SPACE_KEYS, type Script } from './lua/script.js';
-import type { News } from './news.js';
+import type { Listener, News } from './news.js';
 import { runScript } from './run-script.js';
 import { Sightings } from './sightings.js';
 import type { Report, SpaceState, Verdict } from './store.js';
@@ -15,6 +15,8 @@ export interface Access {
   readonly explain: (error: unknown) => RingsideError;
   readonly durable: boolean;
   readonly database: number;
+  /** The size up to which an entry goes out with its news. */
+  readonly carried: number;
 }
 
 export function textOf(reply: unknown): string | undefined {
@@ -43,7 +45,7 @@ export class RedisSpace {
     return `{${this.tag}}:${name}`;
   }
 
-  watch(listener: (head: number | undefined) => void): () => void {
+  watch(listener: Listener): () => void {
     return this.access.news.watch(this.channel, listener);
   }
 
@@ -64,7 +66,15 @@ export class RedisSpace {
     const seen = this.sightings.all();
     // `randomBytes` takes microseconds for each call, and this draws on a pool.
     const fresh = randomUUID().replaceAll('-', '').slice(-16);
-    const whole = { ...request, channel, isStream, durable: access.durable, seen, fresh };
+    const whole = {
+      ...request,
+      channel,
+      isStream,
+      durable: access.durable,
+      carried: access.carried,
+      seen,
+      fresh,
+    };
     const [span, ...reply] = (await this.run(script, names, whole, rest)) as [number, number, ...unknown[]];
     this.sightings.confirm(seen, span, reply[0]);
     return reply;

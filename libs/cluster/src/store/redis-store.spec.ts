@@ -399,6 +399,21 @@ describeRedis('the store', () => {
       await eventually(async () => expect(await redis.client.pubsub('CHANNELS')).toEqual([]));
     });
 
+    it('hears a small entry whole, and of a large one only the id', async () => {
+      const heard = [];
+      stream.watch((head, whole) => heard.push([head, whole]));
+      await eventually(() => expect(heard).toHaveLength(1));
+      await stream.append(entry({ header: 'é \n', body: Uint8Array.of(10, 0, 255) }));
+      await stream.append(entry({ body: new Uint8Array(40_000) }));
+      const [small] = await stream.read(0, 1);
+      await eventually(() =>
+        expect(heard.slice(1)).toEqual([
+          [1, small],
+          [2, undefined],
+        ]),
+      );
+    });
+
     it('has two connections, however many streams', async () => {
       for (const name of ['a', 'b', 'c']) store.stream(name).watch(() => undefined);
       await eventually(async () => expect(await redis.client.pubsub('CHANNELS')).toHaveLength(3));

@@ -11,6 +11,8 @@ import { RedisStream } from './redis-stream.js';
 import { runScript } from './run-script.js';
 import type { Directory, Store, Stream } from './store.js';
 
+const MAX_CARRIED = 32 * 1024;
+
 export interface StoreOptions extends RedisConnection {
   readonly prefix: string;
   /** Whether Redis is declared to keep every write that it has acknowledged. */
@@ -68,7 +70,9 @@ class RedisStore implements Store {
       },
     });
     const database = databaseOf(options);
-    this.access = { send: this.commands.send, news, explain: shared.explain, durable, database };
+    // A Redis Cluster copies each message to all its nodes.
+    const carried = options.nodes ? 0 : MAX_CARRIED;
+    this.access = { send: this.commands.send, news, explain: shared.explain, durable, database, carried };
     this.address = addressOf(options);
     this.directory = new RedisDirectory(this.access, options.prefix);
   }

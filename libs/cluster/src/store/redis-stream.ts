@@ -51,8 +51,8 @@ export class RedisStream implements Stream {
     };
   }
 
-  watch(listener: (head: number | undefined) => void): () => void {
-    return this.space.watch(listener);
+  watch(listener: (head: number | undefined, entry?: StoredEntry) => void): () => void {
+    return this.space.watch((head, message) => listener(head, message && this.entryIn(message)));
   }
 
   async append(append: Append): Promise<Appended> {
@@ -161,6 +161,26 @@ export class RedisStream implements Stream {
   private async readHash(name: string): Promise<[string, string][]> {
     const flat = ((await this.space.run(READ_HASH, [name], {})) as Buffer[]).map(String);
     return Array.from({ length: flat.length / 2 }, (_, index) => [flat[2 * index], flat[2 * index + 1]]);
+  }
+
+  /** The line `id format generation span time total kind headerBytes`, then the header and the body. */
+  private entryIn(message: Buffer): StoredEntry | undefined {
+    const start = message.indexOf(10) + 1;
+    const [id, format, generation, span, time, total, kind, size] = message
+      .toString('latin1', 0, start)
+      .split(' ');
+    if (Number(format) !== FORMAT) return undefined;
+    const end = start + Number(size);
+    this.space.sightings.note(Number(span), Number(id));
+    return {
+      id: Number(id),
+      generation,
+      time: Number(time),
+      total: Number(total),
+      kind: kind as EntryKind,
+      header: message.toString('utf8', start, end),
+      body: join([message.subarray(end)]),
+    };
   }
 
   private checkFormat(what: string, format: string): void {

@@ -141,9 +141,10 @@ export interface Space<State extends SpaceState> {
   report(report: Report): Promise<State>;
   /**
    * Hears the id of each new entry, and `undefined` when a report would have other news: a lease may be had, the stream was
-   * trimmed, defined, sealed or moved, or the connection is back. It may miss some. It gives the function that ends it.
+   * trimmed, defined, sealed or moved, or the connection is back. It may miss some. A small entry may come with its id. It
+   * gives the function that ends it.
    */
-  watch(listener: (head: number | undefined) => void): () => void;
+  watch(listener: (head: number | undefined, entry?: StoredEntry) => void): () => void;
 }
 
 /** The commits of the topics that belong together, and all that is kept about them. */

@@ -44,7 +44,14 @@ export abstract class RingsideClient extends ClientProxy {
   ): Observable<Result>;
 }
 
+/** Writes that are made together share one promise, and one watcher is enough for it. */
+interface Emits {
+  readonly written: Promise<unknown>;
+  unobserved: number;
+}
+
 export class LocalClient extends RingsideClient {
+  private last: Emits | undefined = undefined;
   private readonly logger = new Logger('Ringside');
 
   constructor(
@@ -70,11 +77,11 @@ export class LocalClient extends RingsideClient {
     const written = this.dispatchEvent<Result>(
       this.onDispatchHook ? this.createPacket(pattern, data) : { pattern, data },
     );
+    const emits = written === this.last?.written ? this.last : (this.last = this.watch(written));
     let observed = false;
-    written.catch((error: unknown) => {
-      if (!observed) this.logger.error(`emit() failed: ${toError(error).message}`, toError(error).stack);
-    });
+    emits.unobserved++;
     return new Observable((observer) => {
+      if (!observed) emits.unobserved--;
       observed = true;
       written.then(
         (result) => {
@@ -113,5 +120,15 @@ export class LocalClient extends RingsideClient {
       `send(): ${JSON.stringify(pattern)} is not a topic, and a request needs the transport: ` +
         'app.connectMicroservice({ strategy: app.get(RingsideServer) }).',
     );
+  }
+
+  private watch(written: Promise<unknown>): Emits {
+    const emits = { written, unobserved: 0 };
+    written.catch((thrown: unknown) => {
+      const { message, stack } = toError(thrown);
+      const times = emits.unobserved > 1 ? ` ${emits.unobserved} times` : '';
+      if (emits.unobserved > 0) this.logger.error(`emit() failed${times}: ${message}`, stack);
+    });
+    return emits;
   }
 }

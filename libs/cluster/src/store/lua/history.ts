@@ -31,10 +31,11 @@ local function load()
   }
 end
 
--- The body is ARGV[first] and all that follow it.
+-- The body is ARGV[first] and all that follow it. The news of a small entry carries it, which spares each reader a fetch.
 local function addEntry(kind, header, first)
-  local id, total = state.head + 1, state.total + ${ENTRY_OVERHEAD} + #header
-  for i = first, #ARGV do total = total + #ARGV[i] end
+  local size = ${ENTRY_OVERHEAD} + #header
+  for i = first, #ARGV do size = size + #ARGV[i] end
+  local id, total = state.head + 1, state.total + size
   local fields = { 'format', '${FORMAT}', 'generation', state.generation, 'span', digits(state.span),
     'time', digits(state.time), 'total', digits(total), 'kind', kind, 'header', header }
   for i = first, #ARGV do
@@ -44,7 +45,9 @@ local function addEntry(kind, header, first)
   redis.call('XADD', ENTRIES, digits(id) .. '-0', unpack(fields))
   redis.call('HSET', STATE, 'head', digits(id), 'total', fields[10], 'time', fields[8])
   state.head, state.total = id, total
-  announce(digits(id))
+  if size > request.carried then return announce(digits(id)) end
+  announce(table.concat({ digits(id), fields[2], fields[4], fields[6], fields[8], fields[10], kind, #header }, ' ') ..
+    '\\n' .. header .. (ARGV[first] or ''))
 end
 
 local function beginSpan(run, generation, spans)
