@@ -213,6 +213,8 @@ describeRedis('in a cluster', () => {
       };
       const options = { sources: [events], connectors: [{ sources: [events], run }] };
       const [a, b] = [await replica(options), await replica(options)];
+      // Replicas know Redis's clock only to within a round trip, so the start and the return must lie further apart.
+      await sleep(200);
       go.abort();
       await until(() => connectorOf(a).state === 'stopped');
       await a.app.close();

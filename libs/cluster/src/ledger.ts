@@ -7,6 +7,8 @@ import type { Append, Appended, StoredEntry, Stream, StreamState } from './store
 import { Tail } from './tail.js';
 import { persist, Pulse } from './waiting.js';
 
+const SKEWS = 8;
+
 /** Where the topics of a stream that has moved go on: at this `define` entry of that stream. */
 export interface Place {
   readonly stream: string;
@@ -37,8 +39,8 @@ export class Ledger {
   private failing = 0;
   /** The last entry that it has heard of since it sent its last report. */
   private heard = 0;
-  /** Redis's clock less ours, at the least. */
-  private skew = 0;
+  /** Redis's clock less ours, by the last few reports. Each falls short by however late its answer was read. */
+  private skews = [0];
 
   constructor(
     readonly name: string,
@@ -117,7 +119,7 @@ export class Ledger {
   }
 
   now(): number {
-    return Date.now() + this.skew;
+    return Date.now() + Math.max(...this.skews);
   }
 
   /** Asks Redis, for as long as it takes. The manifest is then at least as new as the answer. */
@@ -190,7 +192,8 @@ export class Ledger {
   }
 
   private async take(state: StreamState): Promise<void> {
-    this.skew = state.time - Date.now();
+    const earlier = state.generation === this.generation ? this.skews.slice(1 - SKEWS) : [];
+    this.skews = [...earlier, state.time - Date.now()];
     if (state.generation !== this.generation) {
       this.generation = state.generation;
       this.heard = this.written = 0;
