@@ -329,6 +329,25 @@ describeRedis('a deploy to a cluster', () => {
     },
   );
 
+  it('clears a stream that was sealed just as another was about to join it', async () => {
+    const sql = ['a', 'b', 'c'].map((name) => `CREATE SOURCE ${name} (n INT PRIMARY KEY);`).join('');
+    const old = await replica(sql, QUICK);
+    await old.push('c', { n: 1 });
+    await old.app.close();
+    // What is left if all replicas die at that moment.
+    const { client } = rig.redis;
+    await client.hset(`{${rig.prefix}:c}:state`, 'sealedTo', 'b');
+    await client.hset(
+      `{${rig.prefix}:b}:pins`,
+      'stream c, which was merged into it',
+      `1 ${Date.now() + 3_600_000}`,
+    );
+    await client.hset(`{${rig.prefix}:b}:state`, 'sealedTo', 'a');
+    const next = await replica(sql, QUICK);
+    await eventually(async () => (await client.keys(`{${rig.prefix}:[bc]}:[eb]*`)).length === 0);
+    expect([await next.rows('c'), streamsOf(next)]).toEqual([[{ n: 1 }], ['a']]);
+  });
+
   it('drops for the whole cluster only what no other replica has', async () => {
     const [a, b] = [await replica(EVENTS), await replica(EVENTS)];
     await a.ringside.execute(COUNTED);

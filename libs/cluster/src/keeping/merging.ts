@@ -63,7 +63,12 @@ export async function clearIfLeft(ledger: Ledger, context: Context, signal: Abor
   const { movedTo } = ledger;
   if (!movedTo) return ledger.state.sealedTo === undefined;
   const isGone = await ledger.persist((stream) => stream.clear(), signal);
-  if (isGone) context.ledger(movedTo.stream).presence.unpin(pinOf(ledger));
-  else await keepWayOpen(ledger, { ...movedTo, id: movedTo.id - 1 }, context, signal);
+  if (!isGone) await keepWayOpen(ledger, { ...movedTo, id: movedTo.id - 1 }, context, signal);
+  // A stream that it was about to join may have been sealed first, and has its pin all the same.
+  for (let next = ledger.state.sealedTo; isGone && next !== undefined;) {
+    const { presence } = context.ledger(next);
+    presence.unpin(pinOf(ledger));
+    next = (await presence.current(signal)).sealedTo;
+  }
   return isGone;
 }

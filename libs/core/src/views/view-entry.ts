@@ -77,7 +77,10 @@ export class ViewEntry extends Entry {
     if (order.length > 0)
       this.topic.order = { keys: order, written: writtenOrder, compare: compileOrder(shape.fields, order) };
     this.lostRows = inputs.some((input) => input instanceof ViewEntry && input.lostRows);
-    this.lifecycle.onMove = () => this.dropped || surroundings.events.report(this, this.lifecycle);
+    this.lifecycle.onMove = () => {
+      if (this.lifecycle.state === 'stopped') this.gauges.flush();
+      if (!this.dropped) surroundings.events.report(this, this.lifecycle);
+    };
     this.gauges = new ViewGauges(this, surroundings.logger, (error) => this.stop(error));
   }
 

@@ -27,6 +27,7 @@ export class ViewGauges {
   private base = { lateRows: 0, failedRows: 0 };
   private told = { lateRows: 0, failedRows: 0, missed: 0 };
   private quiet = false;
+  private endQuiet: (() => void) | undefined = undefined;
   private near = false;
 
   constructor(
@@ -67,6 +68,14 @@ export class ViewGauges {
     this.topic.feed.scheduler.defer(this.tell);
   }
 
+  /** Tells what has been added up, so that nothing is logged once the view is gone. */
+  flush(): void {
+    this.endQuiet?.();
+    this.tell();
+    this.endQuiet?.();
+    this.quiet = false;
+  }
+
   checkSize(): void {
     const { name, settings } = this.topic;
     const maxStateBytes = this.clusterBound ?? settings.maxStateBytes;
@@ -101,6 +110,6 @@ export class ViewGauges {
     if (missed > told.missed)
       logger.warn(`${view} fell behind and skipped ${missed - told.missed} changes, so it is incomplete.`);
     this.told = { lateRows, failedRows, missed };
-    this.topic.feed.scheduler.clock.after(QUIET, this.tell, false);
+    this.endQuiet = this.topic.feed.scheduler.clock.after(QUIET, this.tell, false);
   };
 }
