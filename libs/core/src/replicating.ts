@@ -12,11 +12,8 @@ export {
   type Item,
   type JoinGroup,
   type Logger,
-  type LogTotals,
-  type Plan,
   type Replication,
   type Room,
-  type Scheduler,
   type Stall,
   type Subscriber,
 } from '../../delivery/src/index.js';
@@ -32,7 +29,7 @@ export type { Credit } from './inlet.js';
 export { DEFAULT_SETTINGS } from './settings.js';
 export type { SourceEntry } from './source-entry.js';
 export { StartupHold } from './startup-hold.js';
-export type { ClusterStatus, StreamStatus } from './status.js';
+export type { ClusterStatus } from './status.js';
 export { seedRows, timeOf } from './views/circuit.js';
 export { Journal } from './views/journal.js';
 export type { Passage, Reading, Report } from './views/protocol.js';
@@ -41,6 +38,6 @@ export type { Runtime, StationResults, WiredView, Wiring } from './views/runtime
 export { fromBytes, toBytes } from './views/saved-state.js';
 export { tooLarge } from './views/view-gauges.js';
 export type { ViewEntry } from './views/view-entry.js';
-export { stateFull, type Destination, type Sequencer, type SourceDestination } from './write/destination.js';
+export { stateFull, type Sequencer, type SourceDestination } from './write/destination.js';
 export { Gate } from './write/gate.js';
 export { LocalDestination, LocalSequencer } from './write/local.js';

@@ -7,7 +7,6 @@ export * from './feed.js';
 export * from './filters.js';
 export * from './follower.js';
 export * from './inbox.js';
-export type { LogTotals } from './log.js';
 export * from './mover.js';
 export * from './plan.js';
 export * from './registry.js';
