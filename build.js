@@ -1,4 +1,4 @@
-// Installs what is missing, then builds what is out of date: node build.js [package] [server] [demo] [bench]
+// Installs what is missing, then builds what is out of date: node build.js [package] [server] [demo] [bench] [soak]
 // It runs on a fresh clone, so it imports nothing but Node until it has installed.
 // It prints to stderr, which keeps `--json` output clean.
 import { execFileSync, execSync } from 'node:child_process';
@@ -20,6 +20,10 @@ const TARGETS = {
   server: { projects: ['server'], sources: ['libs', 'apps/server'] },
   demo: { projects: ['demo'], sources: ['libs', 'apps/demo'] },
   bench: { projects: ['bench'], sources: ['libs', 'bench'] },
+  soak: {
+    projects: existsSync(join(import.meta.dirname, 'soak')) ? ['soak'] : [],
+    sources: ['libs', 'soak'],
+  },
 };
 const stdio = ['ignore', 2, 2];
 
