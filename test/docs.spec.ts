@@ -2,7 +2,6 @@
 // and checks what they did: see docs/markers.d.ts. DOCS=views,readme limits a run to those pages.
 import { execFile } from 'node:child_process';
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
-import { SourceMap } from 'node:module';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
@@ -26,13 +25,11 @@ beforeAll(async () => {
 }, 300_000);
 afterAll(() => rmSync(folder, { recursive: true }));
 
-/** Names the lines of pages and fixtures in a stack, in place of those of the compiled files. */
+/** Jest's stacks name the lines of the spliced sources. This names those of the pages and fixtures. */
 function locate(stack) {
-  return stack.replace(/(?:file:\/\/)?(\/[^\s():]+\.js):(\d+):(\d+)/g, (frame, path, line, column) => {
-    if (!report.origins[path]) return frame;
-    const map = new SourceMap(JSON.parse(readFileSync(`${path}.map`, 'utf8')));
-    return `${join(root, report.origins[path][map.findEntry(line - 1, column - 1).originalLine])}:1`;
-  });
+  return stack.replace(/(?:file:\/\/)?(\/[^\s():]+\.tsx?):(\d+):\d+/g, (frame, path, line) =>
+    report.origins[path] ? `${join(root, report.origins[path][line - 1])}:1` : frame,
+  );
 }
 
 async function run(page) {

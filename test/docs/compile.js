@@ -87,8 +87,6 @@ for (const [path, { page, origins }] of sources) {
 console.log(
   JSON.stringify({
     pages: Object.fromEntries(pages.map(({ file, entry, problems }) => [file, { entry, problems }])),
-    origins: Object.fromEntries(
-      [...sources].map(([path, { origins }]) => [path.replace(/\.tsx?$/, '.js'), origins]),
-    ),
+    origins: Object.fromEntries([...sources].map(([path, { origins }]) => [path, origins])),
   }),
 );
