@@ -6,6 +6,7 @@ import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { describeInBrowser } from './browser.js';
 import { describeWithPostgres } from './postgres.js';
 import { describeRedis } from './redis-server.js';
 
@@ -48,13 +49,14 @@ async function run(page) {
   }
 }
 
-/** A page is skipped with the other suites of a server that its fixture needs. */
+/** A page is skipped with the other suites of a program that its fixture needs. */
 function describeFor(page) {
   const [file] = readdirSync(join(root, 'test/docs/pages'), { recursive: true }).filter((name) =>
     [`${nameOf(page)}.ts`, `${nameOf(page)}/index.ts`].includes(name),
   );
   const fixture = file ? read(`test/docs/pages/${file}`) : '';
   if (fixture.includes('/postgres-cluster.js')) return describeWithPostgres;
+  if (fixture.includes('/browser.js')) return describeInBrowser;
   return fixture.includes('/redis-server.js') ? describeRedis : describe;
 }
 

@@ -1,0 +1,1 @@
+example('// src/app.module.ts');

@@ -1,0 +1,1 @@
+compiledOnly('// src/main.ts', "The tutorial's own suite runs it.");
