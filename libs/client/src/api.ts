@@ -1,34 +1,11 @@
+import type { Conditions } from '../../data/src/conditions.js';
 import type { RowOf, TopicDefinition } from '../../data/src/definition.js';
 import type { WireErrorCode } from './protocol.js';
 
 export type Untyped = Record<string, unknown>;
 
-/** A row's value, or another way to write it. */
-type Operand<Value> = unknown extends Value
-  ? NonNullable<unknown>
-  : Value extends number
-    ? number | Date | string
-    : Value extends bigint | string
-      ? bigint | number | string
-      : NonNullable<Value>;
-
-interface Comparison<Value> {
-  readonly eq?: Value | null;
-  readonly ne?: Value | null;
-  readonly gt?: Value;
-  readonly gte?: Value;
-  readonly lt?: Value;
-  readonly lte?: Value;
-  readonly in?: readonly Value[];
-  readonly notIn?: readonly Value[];
-  readonly like?: string;
-  readonly ilike?: string;
-}
-
 /** Conditions on columns, which must all hold. `undefined` is refused. */
-export type Where<Row = Untyped> = {
-  readonly [Name in keyof Row]?: Operand<Row[Name]> | null | Comparison<Operand<Row[Name]>>;
-};
+export type Where<Row = Untyped> = Conditions<Row>;
 
 type Sort<Row> = (keyof Row & string) | { readonly [Name in keyof Row]?: 'asc' | 'desc' };
 

@@ -3,12 +3,14 @@ import type { ClientError, ClientSnapshot, ClientState } from './api.js';
 import type { Backoff, Timer } from './backoff.js';
 import { asClientError, clientError, tell } from './errors.js';
 import type { Link, LinkFactory, Received } from './link.js';
+import { Proofreader } from './proofreader.js';
 import {
   MAX_MESSAGE_BYTES,
   MAX_SUBSCRIPTIONS,
   SUBSCRIBE_EVENT,
   UNSUBSCRIBE_EVENT,
   WIRE_VERSION,
+  type Failure,
 } from './protocol.js';
 import type { Subscription } from './subscription.js';
 import { Watchdog } from './watchdog.js';
@@ -33,6 +35,8 @@ interface Member {
   grantedAt: number;
   /** How many more refusals are taken to be of the credentials that have just expired. */
   renewals: number;
+  /** Of the answers to its last subscribe. */
+  proofreader?: Proofreader;
   retry?: Timer;
 }
 
@@ -45,7 +49,7 @@ export class Connection {
   private readonly waiting = new Set<Member>();
   private readonly sent = new Map<number, Member>();
   private readonly allowance = new Allowance();
-  private readonly watchdog = new Watchdog(() => this.link.hangUp());
+  private readonly watchdog = new Watchdog(() => this.link.hangUp('The server has gone silent.'));
   private failures = 0;
   private openedAt = 0;
   private redial: Timer | undefined;
@@ -136,29 +140,33 @@ export class Connection {
     if (this.failures > 0 && performance.now() - this.openedAt >= STEADY) this.failures = 0;
     const member = this.sent.get((message as { id: number }).id);
     if (!member) return;
-    if (message.type === 'error') {
-      this.sent.delete(member.id);
-      const error = clientError(message.code, message.message);
-      const expired = message.code === 'EXPIRED';
-      if (expired) member.renewals = RENEWALS;
-      // A cached token may outlive its grant by the difference between two clocks.
-      const isRenewal = message.code === 'UNKNOWN_TOPIC' && member.renewals-- > 0;
-      if (!message.retry && !isRenewal) return this.end(member.subscription, error);
-      if (!expired) this.report('open', error);
-      this.retry(member, expired);
-      return;
-    }
-    if (message.type === 'subscribed') {
-      member.grantedAt = performance.now();
-      member.renewals = 0;
-      this.report('open');
-      this.watchdog.start(message.heartbeat);
-    }
     try {
+      member.proofreader!.check(message);
+      if (message.type === 'error') return this.refused(member, message);
+      if (message.type === 'subscribed') this.granted(member, message.heartbeat);
       member.subscription.receive(message);
     } catch (error) {
       this.end(member.subscription, asClientError(error as Error));
     }
+  }
+
+  private granted(member: Member, heartbeat: number): void {
+    member.grantedAt = performance.now();
+    member.renewals = 0;
+    this.report('open');
+    this.watchdog.start(heartbeat);
+  }
+
+  private refused(member: Member, { code, message, retry }: Failure): void {
+    this.sent.delete(member.id);
+    const error = clientError(code, message);
+    const expired = code === 'EXPIRED';
+    if (expired) member.renewals = RENEWALS;
+    // A cached token may outlive its grant by the difference between two clocks.
+    const isRenewal = code === 'UNKNOWN_TOPIC' && member.renewals-- > 0;
+    if (!retry && !isRenewal) return this.end(member.subscription, error);
+    if (!expired) this.report('open', error);
+    this.retry(member, expired);
   }
 
   private retry(member: Member, expired: boolean): void {
@@ -226,9 +234,11 @@ export class Connection {
   private send(member: Member, credentials: unknown): void {
     const { subscription } = member;
     member.id = ++lastId;
+    const request = subscription.request();
+    member.proofreader = new Proofreader(request.format === 'arrow');
     let json: string;
     try {
-      json = JSON.stringify({ v: WIRE_VERSION, id: member.id, credentials, ...subscription.request() });
+      json = JSON.stringify({ v: WIRE_VERSION, id: member.id, credentials, ...request });
     } catch {
       return this.end(subscription, clientError('INVALID_OPTION', '`credentials` must be a JSON value.'));
     }

@@ -1,7 +1,9 @@
-import type { Received } from './link.js';
+import type { Link, LinkEvents, Received } from './link.js';
 import { SERVER_EVENT } from './protocol.js';
 
 const LINE_FEED = 0x0a;
+const ENVELOPE = `{"event":"${SERVER_EVENT}",`;
+const NUMBERED: readonly unknown[] = ['subscribed', 'reset', 'changes', 'ready', 'order', 'lagged'];
 const decoder = new TextDecoder();
 
 function split(frame: unknown): [json: string, arrow?: Uint8Array] {
@@ -15,15 +17,25 @@ function split(frame: unknown): [json: string, arrow?: Uint8Array] {
 }
 
 /** `undefined` for what is not ours: the app's own messages share the socket. */
-export function readFrame(frame: unknown, enveloped: boolean): Received | undefined {
+function readFrame(frame: unknown, enveloped: boolean): Received | 'damaged' | undefined {
+  let isOurs = !enveloped;
   try {
     const [json, arrow] = split(frame);
+    isOurs ||= json.startsWith(ENVELOPE);
     const parsed = JSON.parse(json) as Received & { event?: unknown; data: Received };
     if (enveloped && parsed.event !== SERVER_EVENT) return undefined;
     const message = enveloped ? parsed.data : parsed;
     message.arrow = arrow;
-    return message;
+    const hasId = typeof (message as { id?: unknown }).id === 'number';
+    return hasId || !NUMBERED.includes(message.type) ? message : 'damaged';
   } catch {
-    return undefined;
+    return isOurs ? 'damaged' : undefined;
   }
+}
+
+/** A damaged frame may have held the changes of any subscription, so all must resume from before it. */
+export function takeFrame(frame: unknown, enveloped: boolean, link: Link, events: LinkEvents): void {
+  const message = readFrame(frame, enveloped);
+  if (message === 'damaged') link.hangUp('The server sent a damaged message.');
+  else if (message) events.received(message);
 }

@@ -38,6 +38,15 @@ export class KeyedRows implements RowSet {
     else this.staged.delete(key);
   }
 
+  /** Whether these are the keys that it has, each once, with what is staged. */
+  hasJust(keys: readonly string[]): boolean {
+    const { entries, staged } = this;
+    let { size } = entries;
+    for (const [key, row] of staged) size += Number(row !== null) - Number(entries.has(key));
+    const has = (key: string): boolean => (staged.has(key) ? staged.get(key) !== null : entries.has(key));
+    return keys.length === size && keys.every(has) && new Set(keys).size === size;
+  }
+
   commit(order?: readonly string[]): void {
     const removed: Entry[] = [];
     const added: Entry[] = [];
@@ -56,7 +65,7 @@ export class KeyedRows implements RowSet {
     this.discard();
     this.previous = undefined;
     if (order && !this.order) {
-      this.sorted = order.flatMap((key) => this.entries.get(key) ?? []);
+      this.sorted = order.map((key) => this.entries.get(key)!);
       for (const entry of this.sorted) entry.rank = this.nextRank++;
       this.rows = undefined;
     } else if (this.rows && removed.length + added.length <= FEW) {

@@ -14,8 +14,8 @@ export interface LinkEvents {
 export interface Link {
   dial(): void;
   send(event: string, json: string): void;
-  /** Gives up a connection that has gone silent, and reports it as lost. */
-  hangUp(): void;
+  /** Gives up a connection that cannot be trusted, and reports it as lost. */
+  hangUp(reason: string): void;
   /** No event follows. */
   close(): void;
 }

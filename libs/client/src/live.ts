@@ -20,6 +20,9 @@ interface Shape {
   readonly readRow: RowReader;
 }
 
+/** Of columns and sort keys. A field that a later server has added says nothing of the rows. */
+const SHAPING_FIELDS = ['name', 'type', 'nullable', 'column', 'descending', 'nullsFirst'];
+
 class LiveRows implements Subscription {
   readonly store = new SnapshotStore();
   private shape!: Shape;
@@ -57,16 +60,18 @@ class LiveRows implements Subscription {
       case 'reset':
         return this.reset();
       case 'changes':
-        this.stage((message.changes ?? []) as readonly ArrayChange[]);
+        this.stage(message.changes as readonly ArrayChange[]);
         this.stagedPosition = message.position ?? this.stagedPosition;
         if (!message.more && !this.loading) this.commit();
         return;
       case 'order':
+        // They can differ under a grant whose predicate has changed its mind about a row.
+        if (!((this.loading ?? this.shown) as KeyedRows).hasJust(message.keys)) return this.startAfresh();
         if (this.loading) this.loading.commit(message.keys);
         else this.commit(message.keys);
         return;
       case 'ready':
-        this.shown = this.loading ?? this.shown;
+        this.shown = this.loading;
         this.shownSignature = this.shape.signature;
         this.loading = undefined;
         this.stagedPosition = message.position;
@@ -91,14 +96,18 @@ class LiveRows implements Subscription {
   private subscribed({ keyed, columns, order, resumed }: Subscribed): void {
     const keys = this.orderBy.length > 0 || order === 'server' ? this.orderBy : order;
     this.shape = {
-      signature: JSON.stringify([keyed, columns, order]),
+      signature: JSON.stringify([keyed, columns, order], SHAPING_FIELDS),
       keyed,
       order: keys.length > 0 ? rowOrder(keys, columns) : undefined,
       readRow: rowReader(columns),
     };
     if (!resumed) return;
-    if (this.shape.signature === this.shownSignature) return this.store.update({ state: 'live' });
-    this.position = undefined;
+    if (this.shape.signature === this.shownSignature) this.store.update({ state: 'live' });
+    else this.startAfresh();
+  }
+
+  private startAfresh(): void {
+    this.position = this.stagedPosition = undefined;
     this.connection.restart(this);
   }
 

@@ -1,5 +1,5 @@
 import type { SocketIoSocket } from './api.js';
-import { readFrame } from './frames.js';
+import { takeFrame } from './frames.js';
 import type { Link, LinkEvents } from './link.js';
 import { SERVER_EVENT } from './protocol.js';
 
@@ -22,28 +22,30 @@ export function isSocketIo(target: unknown): target is Socket {
 export function socketIoLink(socket: Socket, events: LinkEvents): Link {
   let started = false;
   let redialing = false;
-  let hungUp = false;
+  /** Why, if it was this link that disconnected the socket. */
+  let hungUp: string | undefined;
 
   const listeners = Object.entries<Listener>({
     connect() {
-      redialing = hungUp = false;
+      redialing = false;
+      hungUp = undefined;
       events.opened();
     },
     disconnect: (reason) =>
-      events.lost(hungUp || reason === 'io server disconnect', `The connection closed: ${String(reason)}.`),
+      events.lost(
+        !!hungUp || reason === 'io server disconnect',
+        hungUp ?? `The connection closed: ${String(reason)}.`,
+      ),
     connect_error: (error) =>
       events.lost(redialing && !socket.active, `The connection failed. ${(error as Error).message}`),
-    [SERVER_EVENT](frame) {
-      const message = readFrame(frame, false);
-      if (message) events.received(message);
-    },
+    [SERVER_EVENT]: (frame) => takeFrame(frame, false, link, events),
   });
 
-  return {
+  const link: Link = {
     dial() {
       if (started) {
         redialing = true;
-        hungUp = false;
+        hungUp = undefined;
         socket.connect();
         return;
       }
@@ -52,8 +54,8 @@ export function socketIoLink(socket: Socket, events: LinkEvents): Link {
       if (socket.connected) events.opened();
     },
     send: (event, json) => void socket.emit(event, JSON.parse(json)),
-    hangUp() {
-      hungUp = true;
+    hangUp(reason) {
+      hungUp = reason;
       socket.disconnect();
     },
     close() {
@@ -61,4 +63,5 @@ export function socketIoLink(socket: Socket, events: LinkEvents): Link {
       if (hungUp) socket.connect();
     },
   };
+  return link;
 }

@@ -56,14 +56,17 @@ export function openStream(
         return { type: 'lagged', missed: message.missed };
       case 'changes': {
         const more = message.more === true;
-        const changes = ((message.changes ?? []) as readonly ArrayChange[]).map((change) => ({
+        if (format === 'arrow') {
+          position = message.position ?? position;
+          return { type: 'changes', arrow: message.arrow!, more };
+        }
+        const changes = (message.changes as readonly ArrayChange[]).map((change) => ({
           type: CHANGE_TYPES[change[0]],
           key: change[1] ?? undefined,
           row: readRow(change),
         }));
         position = message.position ?? position;
-        if (format === 'objects') return { type: 'changes', changes, more };
-        return { type: 'changes', arrow: message.arrow ?? new Uint8Array(), more };
+        return { type: 'changes', changes, more };
       }
       default:
         return undefined;

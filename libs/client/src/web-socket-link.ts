@@ -1,6 +1,6 @@
 import type { WebSocketClass } from './api.js';
 import type { Timer } from './backoff.js';
-import { readFrame } from './frames.js';
+import { takeFrame } from './frames.js';
 import type { Link, LinkEvents } from './link.js';
 import { demand } from './options.js';
 
@@ -50,12 +50,12 @@ export function webSocketLink(url: string, WebSocket: WebSocketClass, events: Li
     socket = undefined;
   }
 
-  function hangUp(reason = 'The server has gone silent.'): void {
+  function hangUp(reason: string): void {
     close();
     events.lost(true, reason);
   }
 
-  return {
+  const link: Link = {
     dial() {
       socket = new WebSocket(url) as Socket;
       socket.binaryType = 'arraybuffer';
@@ -63,10 +63,7 @@ export function webSocketLink(url: string, WebSocket: WebSocketClass, events: Li
         clearTimeout(deadline);
         events.opened();
       };
-      socket.onmessage = ({ data }) => {
-        const message = readFrame(data, true);
-        if (message) events.received(message);
-      };
+      socket.onmessage = ({ data }) => takeFrame(data, true, link, events);
       socket.onclose = ({ code, reason }) =>
         hangUp(`The connection closed with code ${code}. ${reason}`.trim());
       // A browser does not say why.
@@ -78,4 +75,5 @@ export function webSocketLink(url: string, WebSocket: WebSocketClass, events: Li
     hangUp,
     close,
   };
+  return link;
 }
