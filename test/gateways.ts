@@ -72,7 +72,7 @@ export async function serve(
 }
 
 /** What one subscription has been sent, and the rows that follow from it. Written from docs/wire.md. */
-export class Received {
+class Received {
   messages = [];
   changes = [];
   position = undefined;

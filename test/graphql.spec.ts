@@ -165,3 +165,44 @@ it('settles a pending next() at return(), and gives the tail after the app has c
   for await (const { row } of kept) seen.push(row.n);
   expect(seen).toEqual(range(3000));
 });
+
+it('ends a reader that takes nothing for stallTimeout, and none that reads slowly or has nothing to read', async () => {
+  const { app, ringside, registry } = await boot(
+    { sources: [lines, orders] },
+    { providers: [RemoteSubscriptions] },
+  );
+  await ringside.source(lines).push(longLines(1000));
+  const remote = app.get(RemoteSubscriptions);
+  const [idle, slow, stalled] = [orders, lines, lines].map((topic) =>
+    remote.subscribe(topic, {}, { stallTimeout: 400 }),
+  );
+  await Promise.all([idle.next(), idle.next()]);
+  const awaited = idle.next();
+  await stalled.next();
+  while (registry.size > 2) await slow.next().then(() => sleep(2));
+  await expect(stalled.next()).rejects.toMatchObject({
+    message: 'Nothing was read for 400 ms.',
+    extensions: { code: 'UNAVAILABLE', retry: true },
+  });
+  await ringside.source(orders).push(order(1));
+  expect([(await awaited).value.type, (await slow.next()).value.type]).toEqual(['insert', 'snapshot']);
+  await Promise.all([idle.return(), slow.return()]);
+  expect(() => remote.subscribe(lines, {}, { stallTimeout: 0 })).toThrow(
+    '"stallTimeout" must be longer than 0',
+  );
+  expect(() => remote.revoke('ann')).toThrow('revoke() takes a function');
+});
+
+it('starts afresh from a position whose halves are swapped', async () => {
+  const { app, ringside, logs } = await boot({ sources: [orders] }, { providers: [RemoteSubscriptions] });
+  await ringside.source(orders).push(order(1));
+  const subscribe = (position?) => app.get(RemoteSubscriptions).subscribe(orders, {}, { position });
+  const first = subscribe();
+  const [, , ready] = await Promise.all(range(3).map(() => first.next()));
+  const bytes = Buffer.from(ready.value.position.slice(3), 'base64url');
+  const again = subscribe(
+    `w1.${Buffer.concat([bytes.subarray(16), bytes.subarray(0, 16)]).toString('base64url')}`,
+  );
+  expect([(await again.next()).value, logs]).toEqual([{ type: 'reset' }, []]);
+  await Promise.all([first.return(), again.return()]);
+});

@@ -330,6 +330,48 @@ describe.each([
     expect(brief(drain(channel))).toEqual(['insert 4']);
   });
 
+  it('answers 507 once a table is full, and still takes the deletes that make room', async () => {
+    const { post, subs } = await serve({ root: { maxStateBytes: 100_000 } });
+    await post('items', { id: 1, push: 'x'.repeat(100_000) });
+    expect(await post('items', { id: 2 })).toMatchObject({
+      status: 507,
+      code: 'STATE_FULL',
+      retryAfter: null,
+    });
+    expect(await post('items?op=delete', { id: 1 })).toMatchObject({ status: 200 });
+    expect(await post('items', { id: 3 })).toMatchObject({ status: 200 });
+    expect((await subs.snapshot(items)).rows).toEqual([{ id: 3, push: null }]);
+  });
+
+  it('answers 429 while unfinished bodies hold 64 MiB, and takes requests again when they have gone', async () => {
+    const { app, origin, post, subs } = await serve({ ingest: { maxBodyBytes: 2 ** 24 } });
+    const sockets = [];
+    app.getHttpServer().on('connection', (socket) => sockets.push(socket));
+    const body = Buffer.alloc(2 ** 24, ' ');
+    const options = { method: 'POST', headers: { 'content-type': 'application/json' }, agent: false };
+    const unfinished = range(4).map(() => request(`${origin}/ingest/items`, options).on('error', () => {}));
+    for (const each of unfinished) each.write(body);
+    const sent = (n) => unfinished[n].socket?.bytesWritten ?? 0;
+    await until(() => range(4).every((n) => sent(n) > body.length && sockets[n]?.bytesRead === sent(n)));
+    expect(await post('items', { id: 1 })).toMatchObject({ status: 429, code: 'BUSY', retryAfter: '1' });
+    for (const each of unfinished) each.destroy();
+    await until(() => sockets.slice(0, 4).every(({ closed }) => closed));
+    expect(await post('items', { id: 2 })).toMatchObject({ status: 200 });
+    expect((await subs.snapshot(items)).rows).toEqual([{ id: 2, push: null }]);
+  });
+
+  it('takes a guard whose canActivate is a property, and refuses at boot a class that has none', async () => {
+    class Shut {
+      canActivate = () => false;
+    }
+    expect(await (await serve({ ingest: { guards: [Shut] } })).post('items', { id: 1 })).toMatchObject({
+      status: 403,
+    });
+    await expect(serve({ ingest: { guards: [Echo] } })).rejects.toThrow(
+      'Echo is listed in "guards", but has no canActivate()',
+    );
+  });
+
   it('answers 409 for a read-only source, and 503 for one that is bootstrapping or stopped', async () => {
     let finish;
     const { app, post, subs } = await serve({

@@ -42,6 +42,7 @@ class SocketSubscription extends WireSubscription {
   declare readonly access: GatewayAccess;
   /** Nest's guards have let it through. */
   admitted = false;
+  protected override readonly outlastsRefusal = true;
 
   constructor(
     private readonly connection: Connection,

@@ -1,78 +1,15 @@
-import type { Encoding, Ending, Frame } from '../../core/src/index.js';
-import { rowsIn, typeInRun, type Point, type Run } from '../../data/src/index.js';
-import { keysOf, visibleRuns } from './frames/visible.js';
-import type { Refusal } from './refusal.js';
-import { GrantedSubscription } from './granted-subscription.js';
+import type { Encoding, Ending } from '../../core/src/index.js';
+import { EventEncoding, type Events, type RemoteEvent } from './frames/event-encoding.js';
+import { GrantedSubscription, type Manner } from './granted-subscription.js';
+import type { Hub } from './hub.js';
+import { Refusal } from './refusal.js';
 import type { Scope } from './scope.js';
 import type { Seal } from './seal.js';
 import type { Wish } from './wish.js';
 
-/** `position` is where to resume. After a `reset` there is none until `ready`. */
-export type RemoteEvent<Row = Record<string, unknown>> =
-  | {
-      readonly type: 'snapshot' | 'insert' | 'update' | 'delete';
-      /** An append-only topic's rows have none. */
-      readonly key?: string;
-      /** Of the granted columns. */
-      readonly row: Row;
-      readonly position?: string;
-    }
-  | { readonly type: 'reset' }
-  | { readonly type: 'ready'; readonly position: string }
-  | { readonly type: 'lagged'; readonly missed: number }
-  | { readonly type: 'order'; readonly keys: readonly string[] };
-
-/** Each reader builds objects of its own from it. */
-interface Events extends Frame {
-  readonly events: () => Iterator<RemoteEvent>;
-  readonly keys?: string;
-}
+export type { RemoteEvent };
 
 type Step = IteratorResult<RemoteEvent, undefined>;
-
-/** About what a row that is kept for other readers holds on to. */
-const ROW_BYTES = 256;
-
-class EventEncoding implements Encoding<Events> {
-  constructor(
-    private readonly scope: Scope,
-    private readonly seal: Seal,
-  ) {}
-
-  changes(all: readonly Run[], point: Point | undefined): Events {
-    const runs = visibleRuns(this.scope, all);
-    const rows = runs.reduce((sum, run) => sum + rowsIn(run), 0);
-    return {
-      bytes: rows * ROW_BYTES,
-      empty: rows === 0,
-      events: () => this.eventsOf(runs, point !== undefined),
-    };
-  }
-
-  order(runs: readonly Run[], previous: Events | undefined): Events {
-    const keys = JSON.stringify(keysOf(runs, this.seal.keyAt as NonNullable<Seal['keyAt']>));
-    const events = (): Iterator<RemoteEvent> =>
-      [{ type: 'order', keys: JSON.parse(keys) as string[] } as const].values();
-    return previous?.keys === keys ? previous : { bytes: keys.length, empty: false, events, keys };
-  }
-
-  private *eventsOf(runs: readonly Run[], hasPositions: boolean): Iterator<RemoteEvent> {
-    const { seal, scope } = this;
-    const decoders = scope.columns.map(
-      (column) => [column.name, scope.topic.feed.batches.decoderOf(column)] as const,
-    );
-    for (const run of runs) {
-      for (let at = run.start; at < run.end; at++) {
-        yield {
-          type: typeInRun(run, at),
-          key: seal.keyAt?.(run.chunk, at),
-          row: Object.fromEntries(decoders.map(([name, decode]) => [name, decode(run.chunk, at)])),
-          position: hasPositions ? seal.position(run.sequence + (at - run.start) + 1) : undefined,
-        };
-      }
-    }
-  }
-}
 
 /** A subscription that is read an event at a time, at the pace of whoever passes them on. */
 export class EventIterator extends GrantedSubscription<Events> {
@@ -80,6 +17,17 @@ export class EventIterator extends GrantedSubscription<Events> {
   private readonly readers: { resolve(step: Step): void; reject(error: Error): void }[] = [];
   private failure: Error | undefined = undefined;
   private request: { readonly answer: unknown; readonly wish: Wish } | undefined = undefined;
+  /** It runs from the last read, or from when events began to wait if that is later. */
+  private stallTimer: NodeJS.Timeout | undefined = undefined;
+
+  constructor(
+    hub: Hub,
+    owner: string,
+    access: { readonly topic: string },
+    private readonly stallTimeout: number,
+  ) {
+    super(hub, owner, access);
+  }
 
   get flushed(): boolean {
     return this.queue.length === 0;
@@ -103,7 +51,7 @@ export class EventIterator extends GrantedSubscription<Events> {
   }
 
   send({ events }: Pick<Events, 'events'>): void {
-    this.queue.push(events());
+    if (this.queue.push(events()) === 1) this.watch();
     this.serve();
   }
 
@@ -118,6 +66,7 @@ export class EventIterator extends GrantedSubscription<Events> {
   next(): Promise<Step> {
     return new Promise((resolve, reject) => {
       this.readers.push({ resolve, reject });
+      this.stallTimer?.refresh();
       this.serve();
     });
   }
@@ -139,12 +88,22 @@ export class EventIterator extends GrantedSubscription<Events> {
     this.signal({ type: 'ready', position });
   }
 
-  protected finished(refusal: Refusal | undefined, completion = false): void {
-    if (!completion) {
-      this.queue.length = 0;
-      this.failure = refusal;
-    }
+  protected finished(refusal: Refusal | undefined, manner: Manner): void {
+    clearTimeout(this.stallTimer);
+    this.stallTimer = undefined;
+    if (manner === 'cut') this.queue.length = 0;
+    if (manner !== 'complete') this.failure = refusal;
     this.serve();
+  }
+
+  /** A reader that has stalled holds its place among the topic's subscribers, and perhaps a snapshot's pages. */
+  private watch(): void {
+    const { stallTimeout } = this;
+    this.stallTimer =
+      this.stallTimer?.refresh() ??
+      setTimeout(() => {
+        if (!this.flushed) this.stop(new Refusal('UNAVAILABLE', `Nothing was read for ${stallTimeout} ms.`));
+      }, stallTimeout).unref();
   }
 
   private signal(event: RemoteEvent): void {

@@ -2,6 +2,7 @@ import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { Subscribed } from '../../client/src/protocol.js';
 import { WireFrame } from './frames/frame.js';
 import type { Access } from './grant.js';
+import type { Manner } from './granted-subscription.js';
 import type { Hub } from './hub.js';
 import type { Refusal } from './refusal.js';
 import { PATIENCE, type ConnectionSettings } from './settings.js';
@@ -87,7 +88,7 @@ export class EventStream extends WireSubscription {
     this.send(greeting);
   }
 
-  protected finished(refusal: Refusal | undefined, completion = false): void {
+  protected finished(refusal: Refusal | undefined, manner: Manner): void {
     const { response, settings } = this;
     clearInterval(this.timer);
     if (!this.begun) return void (this.refusal = refusal);
@@ -95,7 +96,7 @@ export class EventStream extends WireSubscription {
     if (refusal) this.send(WireFrame.of(refusal.failure));
     response.end();
     // A dropped topic's tail is worth a longer wait, but not one that outlasts the app.
-    const grace = completion ? settings.heartbeat : END_GRACE;
+    const grace = manner === 'cut' ? END_GRACE : settings.heartbeat;
     this.deadline ??= setTimeout(() => response.destroy(), grace).unref();
   }
 

@@ -10,11 +10,12 @@ import {
   topicName,
   type TopicRef,
 } from '../../data/src/index.js';
+import { foreignOrigin } from '../../nest/src/foreign-origin.js';
 import { ENGINE } from '../../nest/src/tokens.js';
 import { Connection, type GatewayAccess } from './connection.js';
 import type { Grant } from './grant.js';
 import { Hub } from './hub.js';
-import { foreignOrigin, origins, type OriginTest } from './origin.js';
+import { origins, type OriginTest } from './origin.js';
 import {
   CONNECTION_RULES,
   DEFAULT_CONNECTION,

@@ -10,10 +10,11 @@ import {
 } from '../../core/src/index.js';
 import { parsePositions, RingsideError, toError, type Point } from '../../data/src/index.js';
 import { checkGrant } from './grant.js';
-import type { Hub, Revocable, Seating } from './hub.js';
-import { Refusal, unavailable, unknownTopic } from './refusal.js';
+import type { Hub, Member, Seating } from './hub.js';
+import { Refusal, revoked, unavailable, unknownTopic, viewStopped } from './refusal.js';
 import { scopeOf, wireColumn, type Scope } from './scope.js';
 import type { Seal } from './seal.js';
+import { isStoppedView } from './stopped-views.js';
 import type { Wish } from './wish.js';
 
 /** Node fires a longer timer at once. */
@@ -27,15 +28,16 @@ function isBeyond(topic: Topic, point: Point): boolean {
   );
 }
 
-export function revoked(): Refusal {
-  return new Refusal('REVOKED', 'The subscription was revoked.');
-}
+/** All that waited was sent, unless it was `cut`. After `complete` the topic has nothing more to give. */
+export type Manner = 'cut' | 'interrupted' | 'complete';
 
 /** One client's subscription, from its asking to its end, whatever carries it. */
-export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>, Revocable {
+export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>, Member {
   /** There if `start` has had to wait. It resolves once the subscription has begun, or ended. */
   starting: Promise<void> | undefined = undefined;
   protected ended = false;
+  /** Whether its client asks again after a refusal that says to. An EventSource does not. */
+  protected readonly outlastsRefusal: boolean = false;
   private subscriber: RemoteSubscriber<F> | undefined = undefined;
   private seating: Seating<F> | undefined = undefined;
   private stopTimer: (() => void) | undefined = undefined;
@@ -57,8 +59,8 @@ export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>,
   protected abstract encoding(scope: Scope, seal: Seal, format: Wish['format']): Encoding<F>;
   protected abstract subscribed(message: Omit<Subscribed, 'heartbeat'>): void;
   protected abstract readyAt(position: string): void;
-  /** Called once. There is no refusal if the client itself has left, and a `completion` if all was sent. */
-  protected abstract finished(refusal: Refusal | undefined, completion?: boolean): void;
+  /** Called once. There is no refusal if the client itself has left. */
+  protected abstract finished(refusal: Refusal | undefined, manner: Manner): void;
 
   closing(): void {}
 
@@ -86,6 +88,8 @@ export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>,
       this.encoding(scope, own, wish.format),
     ));
     const point = seal.pointOf(wish.position);
+    // It has rows to show, and would only be told that they are live and at once that they are not.
+    if (point !== undefined && this.outlastsRefusal && isStoppedView(engine, topic.name)) throw viewStopped();
     if (mayWait && point !== undefined && topic.replication && isBeyond(topic, point)) {
       // The client has come from a replica that was a little further on.
       return this.startAfter(topic.replication.caughtUp(), answer, wish, false);
@@ -112,6 +116,11 @@ export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>,
       order,
       resumed,
     });
+    this.endIfStopped();
+  }
+
+  endIfStopped(): void {
+    if (isStoppedView(this.hub.engine, this.access.topic)) this.subscriber?.windUp('stopped');
   }
 
   /** What the client is told of an error. One that is not meant for it is logged instead. */
@@ -136,17 +145,22 @@ export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>,
 
   end(reason: Ending): void {
     if (reason === 'cancelled') this.revoke();
-    else this.stop(reason === 'dropped' ? unknownTopic() : unavailable(), reason !== 'replaced');
+    else if (reason === 'stopped') this.stop(viewStopped(), 'interrupted');
+    else
+      this.stop(
+        reason === 'dropped' ? unknownTopic() : unavailable(),
+        reason === 'replaced' ? 'cut' : 'complete',
+      );
   }
 
-  stop(refusal?: Refusal, completion = false): void {
+  stop(refusal?: Refusal, manner: Manner = 'cut'): void {
     if (this.ended) return;
     this.ended = true;
     this.stopTimer?.();
     this.subscriber?.cancel();
     if (this.seating) this.hub.leave(this.seating);
     this.hub.subscriptions.delete(this);
-    this.finished(refusal, completion);
+    this.finished(refusal, manner);
   }
 
   /** Gives up its place, and starts anew. */

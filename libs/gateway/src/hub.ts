@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { Audience, FrameBudget, type Encoding, type Engine, type Frame } from '../../core/src/index.js';
 import type { Scope } from './scope.js';
 import { Seal } from './seal.js';
+import { afterViewStops } from './stopped-views.js';
 
 /** On the engine, so that an app that loads both copies of the package still has one. */
 const HUB = Symbol.for('ringside.hub');
@@ -13,21 +14,25 @@ export interface Seating<F extends Frame> {
   readonly audience: Audience<F>;
 }
 
-export interface Revocable {
+export interface Member {
   readonly access: unknown;
   revoke(): void;
+  /** Ends it, after what waits, if its view has stopped. */
+  endIfStopped(): void;
 }
 
 /** What all of an app's remote subscriptions share, whichever way they came. */
 export class Hub {
   /** Those that wait for their grant too, since one that arrives late must not outlive a revocation. */
-  readonly subscriptions = new Set<Revocable>();
+  readonly subscriptions = new Set<Member>();
   private readonly seatings = new Map<string, Seating<Frame>>();
   private readonly budget = new FrameBudget();
   private readonly secret = randomBytes(32);
   private readonly quietUntil = new Map<string, number>();
 
-  private constructor(readonly engine: Engine) {}
+  private constructor(readonly engine: Engine) {
+    afterViewStops(engine, () => this.subscriptions.forEach((each) => each.endIfStopped()));
+  }
 
   static of(engine: Engine): Hub {
     return ((engine as { [HUB]?: Hub })[HUB] ??= new Hub(engine));

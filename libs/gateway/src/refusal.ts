@@ -40,6 +40,15 @@ export function unavailable(): Refusal {
   return new Refusal('UNAVAILABLE', 'The server cannot serve this subscription just now.');
 }
 
+/** Why it failed is for the app's operator. */
+export function viewStopped(): Refusal {
+  return new Refusal('UNAVAILABLE', 'The view has stopped, and its rows are not being kept current.');
+}
+
+export function revoked(): Refusal {
+  return new Refusal('REVOKED', 'The subscription was revoked.');
+}
+
 /** Whether a guard or an `authorize` has thrown this to say no: a `WsException`, or an HTTP 401, 403 or 404. */
 export function isDenial(thrown: unknown): boolean {
   const exception = thrown as { getError?: unknown; getStatus?: () => number } | null | undefined;

@@ -1,11 +1,22 @@
 import type { IncomingMessage } from 'node:http';
 import { Inject, Injectable } from '@nestjs/common';
 import type { Engine } from '../../core/src/index.js';
-import { anything, parseOptions, topicName, type RowOf, type TopicRef } from '../../data/src/index.js';
+import {
+  anything,
+  parseOptions,
+  period,
+  preview,
+  RingsideError,
+  topicName,
+  type Duration,
+  type RowOf,
+  type TopicRef,
+} from '../../data/src/index.js';
 import { ENGINE } from '../../nest/src/tokens.js';
 import { EventIterator, type RemoteEvent } from './event-iterator.js';
 import type { Access, Grant } from './grant.js';
 import { Hub } from './hub.js';
+import { DEFAULT_CONNECTION, PATIENCE } from './settings.js';
 import { parseWish } from './wish.js';
 
 /** The first four may come straight from a client, and `null` counts as left out. */
@@ -20,6 +31,8 @@ export interface RemoteOptions {
   /** Kept only to be shown to `revoke`. */
   readonly credentials?: unknown;
   readonly request?: unknown;
+  /** A reader that takes nothing for so long, while events wait, is ended with `UNAVAILABLE`. Default 45 s. */
+  readonly stallTimeout?: Duration;
 }
 
 const RULES = {
@@ -29,15 +42,20 @@ const RULES = {
   ordered: anything,
   credentials: anything,
   request: anything,
+  stallTimeout: period,
 };
+
+/** As long as a socket has. */
+const STALL_TIMEOUT = PATIENCE * DEFAULT_CONNECTION.heartbeat;
 
 /** Granted subscriptions for a GraphQL resolver, and revocation for every kind of client. List it in `providers`. */
 @Injectable()
 export class RemoteSubscriptions {
   readonly #hub: Hub;
 
-  constructor(@Inject(ENGINE) engine: unknown) {
-    this.#hub = Hub.of(engine as Engine);
+  /** @internal */
+  constructor(@Inject(ENGINE) engine: Engine) {
+    this.#hub = Hub.of(engine);
   }
 
   /**
@@ -50,9 +68,14 @@ export class RemoteSubscriptions {
     options?: RemoteOptions,
   ): AsyncIterableIterator<RemoteEvent<RowOf<T>>> {
     const owner = 'RemoteSubscriptions.subscribe()';
-    const { credentials, request, ...fields } = parseOptions(owner, options, RULES);
+    const {
+      credentials,
+      request,
+      stallTimeout = STALL_TIMEOUT,
+      ...fields
+    } = parseOptions(owner, options, RULES);
     const access: Access<unknown, unknown> = { topic: topicName(topic, owner), credentials, request };
-    const events = new EventIterator(this.#hub, owner, access);
+    const events = new EventIterator(this.#hub, owner, access, stallTimeout);
     try {
       events.start(grant, parseWish(fields, 'events'));
     } catch (thrown) {
@@ -72,6 +95,8 @@ export class RemoteSubscriptions {
   revoke<Credentials = unknown, Request = IncomingMessage>(
     matches: (access: Access<Credentials, Request | undefined>) => boolean,
   ): number {
+    if (typeof matches !== 'function')
+      throw new RingsideError('INVALID_OPTION', `revoke() takes a function, not ${preview(matches)}.`);
     return this.#hub.revoke(matches);
   }
 }

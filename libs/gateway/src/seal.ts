@@ -9,6 +9,8 @@ const SEALED = /^w1\.[\w-]{43}$/;
  * equal points give different positions, and a wrong key shows.
  */
 const [NUMBER, NUMBER_BYTES, BLOCK] = [10, 6, 16];
+/** Where the nonce counts. Its first byte says in its lowest bit which block it is in, lest the two be swapped. */
+const COUNTER = 4;
 const MASK_CHARACTERS = 22;
 
 type KeyReader = (chunk: Chunk, at: number) => string;
@@ -27,6 +29,7 @@ export class Seal {
 
   constructor(secret: Buffer | string, { digest, topic: { schema }, columns }: Scope) {
     const derived = createHmac('sha256', secret).update(digest).digest();
+    this.blocks[0] &= ~1;
     this.key = derived.subarray(0, BLOCK);
     if (!schema.keyed) return;
     const plain = plainKeys.get(schema) ?? storedKeyText(schema);
@@ -42,7 +45,7 @@ export class Seal {
   position(point: Point): string {
     const [sequence, loadedTo = 0] = typeof point === 'number' ? [point] : point.split('+').map(Number);
     const { blocks } = this;
-    blocks.writeUInt32BE((blocks.readUInt32BE() + 1) >>> 0);
+    blocks.writeUInt32BE((blocks.readUInt32BE(COUNTER) + 1) >>> 0, COUNTER);
     blocks.copyWithin(BLOCK, 0, NUMBER);
     // Equal blocks would decrypt to equal blocks under any key.
     blocks[BLOCK] ^= 1;
@@ -58,7 +61,7 @@ export class Seal {
     const decipher = createDecipheriv('aes-128-ecb', this.key, null).setAutoPadding(false);
     const blocks = decipher.update(Buffer.from(position.slice(VERSION.length), 'base64url'));
     blocks[BLOCK] ^= 1;
-    if (blocks.compare(blocks, BLOCK, BLOCK + NUMBER, 0, NUMBER) !== 0) return undefined;
+    if (blocks[0] & 1 || blocks.compare(blocks, BLOCK, BLOCK + NUMBER, 0, NUMBER) !== 0) return undefined;
     const [sequence, loadedTo] = [0, BLOCK].map((block) => blocks.readUIntBE(block + NUMBER, NUMBER_BYTES));
     return loadedTo > 0 ? `${sequence}+${loadedTo}` : sequence;
   }

@@ -15,11 +15,11 @@ import {
 import { lastValueFrom, of, type Observable } from 'rxjs';
 import type { Engine } from '../../core/src/index.js';
 import { integer, parseOptions, RingsideError, topicName, type TopicRef } from '../../data/src/index.js';
+import { foreignOrigin } from '../../nest/src/foreign-origin.js';
 import { ENGINE } from '../../nest/src/tokens.js';
 import { EventStream } from './event-stream.js';
 import type { Grant } from './grant.js';
 import { Hub } from './hub.js';
-import { foreignOrigin } from './origin.js';
 import { Refusal, unknownTopic } from './refusal.js';
 import {
   CONNECTION_RULES,

@@ -1,8 +1,22 @@
 import type { CanActivate, ExecutionContext, Type } from '@nestjs/common';
 import { ContextIdFactory, ModuleRef, type ModulesContainer } from '@nestjs/core';
 import { isObservable, lastValueFrom } from 'rxjs';
+import { RingsideError } from '../../core/src/index.js';
 
 export type Guard = CanActivate | Type<CanActivate>;
+
+function isGuard(value: unknown): boolean {
+  // A class may make its canActivate in its constructor. An arrow function has no prototype.
+  if (typeof value === 'function') return value.prototype !== undefined;
+  return typeof (value as Partial<CanActivate> | null)?.canActivate === 'function';
+}
+
+/** The rule of a `guards` option. */
+export function guardList(value: unknown, refuse: (reason: string) => never): Guard[] {
+  return Array.isArray(value) && value.every(isGuard)
+    ? (value as Guard[])
+    : refuse('must be a list of guards: classes or objects that have canActivate().');
+}
 
 /** Runs the app's guards on our routes. `@UseGuards` would build a class in our module, where the app's providers cannot be injected. */
 export class AppGuards implements CanActivate {
@@ -21,7 +35,7 @@ export class AppGuards implements CanActivate {
     for (const guard of this.guards) {
       if (typeof guard !== 'function') this.built.set(guard, guard);
       else if (!all.some((each) => each.hasProvider(guard)))
-        this.built.set(guard, await moduleRef.create(guard));
+        this.built.set(guard, checked(guard, await moduleRef.create(guard)));
     }
     this.moduleRef = moduleRef;
   }
@@ -31,13 +45,20 @@ export class AppGuards implements CanActivate {
     if (!moduleRef) return false;
     for (const guard of this.guards) {
       const instance =
-        this.built.get(guard) ?? (await provided(moduleRef, guard as Type<CanActivate>, context));
+        this.built.get(guard) ??
+        checked(guard as Type, await provided(moduleRef, guard as Type<CanActivate>, context));
       const answer = await instance.canActivate(context);
       if (!(isObservable(answer) ? await lastValueFrom(answer, { defaultValue: false }) : answer))
         return false;
     }
     return true;
   }
+}
+
+function checked({ name }: Type, instance: CanActivate): CanActivate {
+  if (isGuard(instance)) return instance;
+  const message = `${name} is listed in "guards", but has no canActivate().`;
+  throw new RingsideError('INVALID_OPTION', message, { option: 'guards' });
 }
 
 /** It may be request-scoped. */

@@ -47,7 +47,7 @@ function* instancesIn(modules: ModulesContainer): Iterable<unknown> {
 }
 
 @Module({})
-export class RingsideStartModule implements OnApplicationBootstrap, OnModuleDestroy {
+class RingsideStartModule implements OnApplicationBootstrap, OnModuleDestroy {
   constructor(
     @Inject(ENGINE) private readonly engine: Engine,
     private readonly binder: Binder,

@@ -169,6 +169,7 @@ function featureModule(registration: Registration): DynamicModule {
 
 @Module({})
 export class RingsideModule {
+  /** @internal */
   constructor(@Optional() @Inject(ENGINE) engine?: unknown) {
     if (!engine) throw needsRoot('Importing RingsideModule');
   }

@@ -30,5 +30,5 @@ export interface Outlet<F extends Frame> {
   end(reason: Ending): void;
 }
 
-/** After `replaced` the client may subscribe again at once. */
-export type Ending = 'cancelled' | 'dropped' | 'closed' | 'replaced';
+/** After `replaced` the client may subscribe again at once. `stopped` is for a view, which may be started again. */
+export type Ending = 'cancelled' | 'dropped' | 'closed' | 'replaced' | 'stopped';

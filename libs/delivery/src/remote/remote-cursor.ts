@@ -13,7 +13,7 @@ const MAX_WAITING_BYTES = 256 * 1024;
 const MAX_CONFLATED_KEYS = 16_384;
 
 /** Changes that have been taken. `end` is the log's offset after them. */
-export interface Taken {
+interface Taken {
   readonly runs: readonly Run[];
   readonly end: number;
 }
@@ -54,7 +54,7 @@ export class RemoteCursor {
   constructor(
     private readonly topic: Topic,
     private readonly filter: Filter | undefined,
-    public cursor: Cursor,
+    private cursor: Cursor,
     private readonly reader: Reader & { inbox: Cursor },
   ) {
     this.loadedTo = topic.log.loadedTo;
@@ -200,13 +200,10 @@ export class RemoteCursor {
     const { log, feed } = topic;
     old.sync();
     this.folded += this.skipped + old.lag + (this.conflates ? old.folded : 0);
-    [this.skipped, this.uncountedTo, this.replayAt, this.stale, this.loadedTo] = [
-      0,
-      0,
-      undefined,
-      false,
-      log.loadedTo,
-    ];
+    this.skipped = this.uncountedTo = 0;
+    this.replayAt = undefined;
+    this.stale = false;
+    this.loadedTo = log.loadedTo;
     if (this.last !== undefined) return;
     // The new one first, so that a feed that only they share lives on.
     const reading = { policy: remotePolicy(topic, conflates), filter, start: { offset: log.offset } };

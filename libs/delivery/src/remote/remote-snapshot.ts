@@ -3,14 +3,16 @@ import type { Filter } from '../../../sql/src/index.js';
 import type { Feed } from '../feed.js';
 import type { Selection } from '../selection.js';
 import type { Snapshot } from '../snapshot.js';
-import type { SnapshotPlace } from './audience.js';
+import type { Audience, SharedRows, SnapshotPlace } from './audience.js';
+import type { Frame } from './outlet.js';
+import { countRows } from './remote-cursor.js';
 
 /** A topic's rows that pass a filter, cut into pieces of a given size. It holds no place in the log. */
 export class RemoteSnapshot {
-  readonly snapshot: Snapshot;
+  private readonly snapshot: Snapshot;
   /** Where the changes that follow it begin. */
   readonly point: Point;
-  place: SnapshotPlace = { index: 0, at: 0 };
+  private place: SnapshotPlace = { index: 0, at: 0 };
   begun = false;
   /** How many more rows before `place` it is to give. */
   private sought: number;
@@ -50,6 +52,22 @@ export class RemoteSnapshot {
     }
     this.sought = 0;
     return true;
+  }
+
+  /** Its next rows as a frame, which another of the audience may have made. There may be none in this turn. */
+  nextFor<F extends Frame>(audience: Audience<F>, maxBytes: number): SharedRows<F> | undefined {
+    const { snapshot, place } = this;
+    const kept = audience.rowsAt(snapshot, place);
+    if (kept) {
+      this.place = kept.end;
+      return kept;
+    }
+    const runs = this.take(maxBytes);
+    if (runs.length === 0) return undefined;
+    const frame = audience.encoding.changes(runs, undefined, false);
+    const made = { frame, rows: countRows(runs), end: this.place };
+    audience.keepRows(snapshot, place, made);
+    return made;
   }
 
   /** With a finite `maxBytes` it gives the event loop back in time, and so may give nothing though it is not done. */

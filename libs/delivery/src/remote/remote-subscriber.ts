@@ -1,62 +1,19 @@
-import {
-  parsePositions,
-  rowsIn,
-  type ParsedPosition,
-  type Point,
-  type Run,
-} from '../../../data/src/index.js';
-import type { Filter } from '../../../sql/src/index.js';
+import { rowsIn, type Point, type Run } from '../../../data/src/index.js';
 import type { SubscriptionMetrics } from '../api.js';
 import type { Cursor } from '../cursor.js';
-import type { Plan } from '../plan.js';
-import { startOf } from '../start.js';
 import { Subscriber, type SubscriberSetup } from '../subscriber.js';
-import type { Topic } from '../topic.js';
-import type { Audience, SharedChanges } from './audience.js';
+import type { SharedChanges } from './audience.js';
 import type { Lane } from './lane.js';
-import type { Ending, Frame, Outlet } from './outlet.js';
-import { countRows, RemoteCursor, remotePolicy } from './remote-cursor.js';
+import { OrderDebt } from './order-debt.js';
+import type { Ending, Frame } from './outlet.js';
+import { countRows, RemoteCursor } from './remote-cursor.js';
+import { resumeOffset, type RemoteRequest } from './remote-request.js';
 import { RemoteSnapshot } from './remote-snapshot.js';
 import { Sieve } from './sieve.js';
 
 /** Of rows as they are stored. A larger row goes alone. */
 const FRAME_BYTES = 32 * 1024;
 const FRAMES_A_TURN = 8;
-
-/** Writers wait for the router, so it is given only what the app has written, or what costs it one lookup. */
-export interface RemoteFilters {
-  /** The rows that the client gets. */
-  readonly whole: Filter | undefined;
-  /** The part of that which the router applies. */
-  readonly routed: Filter | undefined;
-  /** The rest, which is applied in the client's own turn. */
-  readonly sieved: Filter | undefined;
-}
-
-export interface RemoteRequest<F extends Frame> {
-  readonly name: string;
-  readonly topic: Topic;
-  readonly filters: RemoteFilters;
-  /** Where the client stands, in the topic's present epoch. */
-  readonly point: Point | undefined;
-  /** The most rows in a snapshot of an append-only topic. */
-  readonly history: number | undefined;
-  readonly audience: Audience<F>;
-  readonly outlet: Outlet<F>;
-}
-
-export function remotePlan({ name, topic, filters }: RemoteRequest<Frame>): Plan {
-  const inputs = [{ topic, policy: remotePolicy(topic), filter: filters.routed, from: 'now' } as const];
-  return { owner: name, options: { name }, inputs, batchSize: 0 };
-}
-
-/** The log's offset at a point, if every change since then is held and no silent commit has come between. */
-function offsetAt({ name, topic, point }: RemoteRequest<Frame>): number | undefined {
-  if (point === undefined) return undefined;
-  const [from] = parsePositions(topic.feed.changes.positionAfter(point)) as ParsedPosition[];
-  const { offset, snapshot } = startOf(name, topic, from, remotePolicy(topic).interest);
-  return snapshot ? undefined : offset;
-}
 
 function sequenceAfter(runs: readonly Run[]): number | undefined {
   const last = runs.at(-1);
@@ -80,9 +37,8 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
   private goal = 0;
   /** The log's offset after the last change sent. */
   private sentTo: number;
-  /** The changes sent since the client was last told the order of its rows. */
-  private unordered = 0;
-  private lastOrder: F | undefined = undefined;
+  /** There if the audience is ranked. */
+  private readonly order: OrderDebt<F> | undefined;
   private waits = false;
   private ending: Ending | undefined = undefined;
   private ended = false;
@@ -99,14 +55,15 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
   ) {
     super(setup);
     const { topic, filters, audience } = client;
-    const offset = offsetAt(client);
+    const offset = resumeOffset(client);
     this.place = new RemoteCursor(topic, filters.routed, this.inbox, this);
     this.sieve =
       filters.sieved && new Sieve(filters.sieved, topic.feed.rowOperations, this.failed.bind(this));
     this.resumed = this.more = offset !== undefined;
     if (offset === undefined) this.place.stale = true;
     else this.place.resumeAt(offset);
-    if (this.resumed && audience.ranked) this.unordered = 1;
+    this.order = audience.ranked ? new OrderDebt() : undefined;
+    if (this.resumed) this.order?.add(0);
     this.sentTo = offset ?? topic.log.offset;
     this.firstSequence = topic.log.sequenceAt(this.sentTo);
     audience.join();
@@ -175,13 +132,17 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
     this.finish('replaced');
   }
 
-  /** What was waiting is still sent. */
   override complete(dropped?: string): void {
+    this.windUp(dropped === undefined ? 'closed' : 'dropped');
+  }
+
+  /** Ends it once what was waiting has been sent. */
+  windUp(reason: Ending): void {
     if (this.state === 'cancelled') return;
-    this.ending = dropped === undefined ? 'closed' : 'dropped';
+    this.ending = reason;
     this.place.close();
     this.close(false);
-    if (dropped === undefined) this.client.outlet.closing();
+    if (reason === 'closed') this.client.outlet.closing();
     this.wake();
   }
 
@@ -213,7 +174,7 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
     else if (!this.sendShared() && !this.sendChanges()) return false;
     if (place.idle) return this.caughtUp();
     // The order can be told only at the end of the log, which this client may never reach.
-    place.stale ||= this.unordered > 2 * place.worthOfSnapshot;
+    place.stale ||= (this.order?.changes ?? 0) > 2 * place.worthOfSnapshot;
     return true;
   }
 
@@ -223,8 +184,7 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
     this.place.restart(this.overrun && keyed);
     this.snapshot = this.takeSnapshot(audience.ranked, keyed ? undefined : history);
     this.overrun = this.more = false;
-    this.unordered = 0;
-    this.lastOrder = undefined;
+    this.order?.settle();
     this.sentTo = topic.log.offset;
   }
 
@@ -243,17 +203,8 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
     if (!reader.begun) outlet.reset();
     reader.begun = true;
     if (!reader.findStart()) return true;
-    const { snapshot, place } = reader;
-    let shared = audience.rowsAt(snapshot, place);
-    if (!shared) {
-      const runs = reader.take(FRAME_BYTES);
-      if (runs.length > 0) {
-        const frame = audience.encoding.changes(runs, undefined, false);
-        audience.keepRows(snapshot, place, (shared = { frame, rows: countRows(runs), end: reader.place }));
-      }
-    }
+    const shared = reader.nextFor(audience, FRAME_BYTES);
     if (shared) {
-      reader.place = shared.end;
       this.snapshotRows += shared.rows;
       this.send(shared.frame);
     }
@@ -323,11 +274,11 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
     const { topic, history } = this.client;
     // An append-only topic's live rows go first, since a snapshot may not have them all.
     const reloads = place.missesLoad && (topic.schema.keyed || history !== 0);
-    if (this.ended || !(this.more || this.unordered > 0 || place.conflates || reloads)) return false;
+    if (this.ended || !(this.more || this.order?.isDue || place.conflates || reloads)) return false;
     this.inbox.sync();
     if (!place.idle || (place.stale ||= reloads)) return true;
     if (place.conflates) place.restart(false);
-    if (this.unordered > 0) return this.sort();
+    if (this.order?.isDue) return this.sort();
     if (this.more)
       this.deliver(this.encode([], topic.log.offset, this.ending ? undefined : place.point, false));
     return false;
@@ -345,10 +296,8 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
   }
 
   private sendOrder(order: F): void {
-    if (this.more || order !== this.lastOrder) this.send(order);
-    this.lastOrder = order;
+    if (this.order?.settle(order) || this.more) this.send(order);
     this.more = false;
-    this.unordered = 0;
   }
 
   /** Whether its filter has seen the log up to this offset. If not, it is woken when it has. */
@@ -369,8 +318,10 @@ export class RemoteSubscriber<F extends Frame> extends Subscriber {
 
   private deliver({ frame, end, more, rows }: SharedChanges<F>): void {
     this.delivered += rows;
-    if (this.client.audience.ranked && more)
-      [this.unordered, this.sentTo] = [this.unordered + (rows || 1), end];
+    if (this.order && more) {
+      this.order.add(rows);
+      this.sentTo = end;
+    }
     // Even an empty message would tell the client that something hidden from it has changed.
     if (frame.empty && (more || !this.more)) return;
     this.sentTo = end;

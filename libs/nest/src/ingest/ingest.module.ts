@@ -25,10 +25,10 @@ import {
   type Engine,
   type SourceRef,
 } from '../../../core/src/index.js';
+import { AppGuards, guardList } from '../app-guards.js';
 import { ENGINE } from '../tokens.js';
 import { BodyReader } from './body-reader.js';
 import { decoderFor } from './formats.js';
-import { AppGuards, type Guard } from '../app-guards.js';
 import { asRefusal, refusal } from './refusal.js';
 import { leaveUnparsed, ROUTE_CONFIG, type RouteMark } from './unparsed-route.js';
 
@@ -54,12 +54,6 @@ const DEFAULT_BODY_BYTES = 32 * 2 ** 20;
 const MOST_BODY_BYTES = 256 * 2 ** 20;
 const RETRY_AFTER_SECONDS = '1';
 
-function isGuard(guard: unknown): boolean {
-  const instance = (typeof guard === 'function' ? guard.prototype : guard) as
-    Partial<CanActivate> | undefined;
-  return typeof instance?.canActivate === 'function';
-}
-
 const RULES = {
   sources(value: unknown, refuse: Refuse): (name: string) => unknown {
     if (typeof value === 'function') return value as (name: string) => unknown;
@@ -67,10 +61,7 @@ const RULES = {
     const names = new Set(value.map((source) => topicName(source, OWNER)));
     return (name) => names.has(name);
   },
-  guards: (value: unknown, refuse: Refuse): Guard[] =>
-    Array.isArray(value) && value.every(isGuard)
-      ? (value as Guard[])
-      : refuse('must be a list of guards: classes or objects that have canActivate().'),
+  guards: guardList,
   path: (value: unknown, refuse: Refuse): string =>
     typeof value === 'string' ? value : refuse('must be text, such as "ingest".'),
   maxBodyBytes: (value: unknown, refuse: Refuse): number =>

@@ -2,12 +2,13 @@ import type { IncomingMessage } from 'node:http';
 import { ForbiddenException, type ExecutionContext, type OnModuleInit, type Type } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import type { AppGuards } from '../app-guards.js';
+import { foreignOrigin } from '../foreign-origin.js';
 
 /** Browsers carry a user's cookies to other sites, and say so in these headers. Other clients send neither. */
 function isFromForeignPage({ headers }: IncomingMessage): boolean {
-  const { origin, host = headers[':authority'], 'sec-fetch-site': site } = headers;
+  const site = headers['sec-fetch-site'];
   if (site !== undefined) return site !== 'same-origin' && site !== 'none';
-  return origin !== undefined && !(URL.canParse(origin) && new URL(origin).host === host);
+  return foreignOrigin(headers) !== undefined;
 }
 
 /** Refuses a foreign page's changes, and then asks the app's guards. */

@@ -1,4 +1,3 @@
-import type { CanActivate } from '@nestjs/common';
 import {
   parseOptions,
   record,
@@ -7,7 +6,7 @@ import {
   type AnyReaction,
   type SourceRef,
 } from '../../../core/src/index.js';
-import type { Guard } from '../app-guards.js';
+import { guardList, type Guard } from '../app-guards.js';
 
 /** As a method's type, it also takes a factory with options of its own, or for a single topic. */
 export type Factory<Topic, Made> = { make(topics: Topic | readonly Topic[], options: object): Made }['make'];
@@ -29,15 +28,9 @@ export interface RingsideManagementOptions {
   readonly types?: ComponentTypes;
 }
 
-export const OWNER = 'RingsideManagementModule.register()';
+const OWNER = 'RingsideManagementModule.register()';
 
 type Refuse = (reason: string) => never;
-
-function isGuard(value: unknown): boolean {
-  // A class may make its canActivate in its constructor. An arrow function has no prototype.
-  if (typeof value === 'function') return value.prototype !== undefined;
-  return typeof (value as Partial<CanActivate> | null)?.canActivate === 'function';
-}
 
 function factories(value: unknown, refuse: Refuse): unknown {
   const wrong = Object.entries(record(value, refuse)).find(([, factory]) => typeof factory !== 'function');
@@ -49,10 +42,7 @@ const RULES = {
     typeof value === 'string' && /^[\w./~-]*$/.test(value)
       ? value.split('/').filter(Boolean).join('/')
       : refuse('must be a path without parameters, such as "admin/ringside".'),
-  guards: (value: unknown, refuse: Refuse) =>
-    Array.isArray(value) && value.every(isGuard)
-      ? (value as Guard[])
-      : refuse('must be a list of guards, or their classes.'),
+  guards: guardList,
   types: (value: unknown) =>
     parseOptions(`${OWNER}, types`, value, {
       connectors: factories,

@@ -23,9 +23,9 @@ export class RingsideMetricsExporter implements OnApplicationShutdown {
   readonly #engine: Engine;
   readonly #registrations = new Set<() => void>();
 
-  // Its type stays out of the public declarations.
-  constructor(@Inject(ENGINE) engine: object) {
-    this.#engine = engine as Engine;
+  /** @internal */
+  constructor(@Inject(ENGINE) engine: Engine) {
+    this.#engine = engine;
   }
 
   /** Serve it as `text/plain; version=0.0.4`. */

@@ -74,16 +74,21 @@ export class RingsideServer extends Server implements CustomTransportStrategy {
     return this as unknown as T;
   }
 
-  /** Nest would chain the event handlers of a pattern together. The module gives each a subscription instead. */
+  /**
+   * Nest would chain the event handlers of a pattern together. The module gives each a subscription instead.
+   * @internal
+   */
   override addHandler(pattern: unknown, callback: MessageHandler, isEventHandler = false, extras = {}): void {
     if (!isEventHandler) super.addHandler(pattern, callback, false, extras);
   }
 
+  /** @internal */
   override setOnProcessingStartHook(hook: Parameters<Server['setOnProcessingStartHook']>[0]): void {
     super.setOnProcessingStartHook(hook);
     (portOf(this) as ServerPort).hooked = true;
   }
 
+  /** @internal */
   override setOnProcessingEndHook(hook: Parameters<Server['setOnProcessingEndHook']>[0]): void {
     super.setOnProcessingEndHook(hook);
     (portOf(this) as ServerPort).hooked = true;
