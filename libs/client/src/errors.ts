@@ -5,13 +5,10 @@ export function clientError(code: ClientError['code'], message: string): ClientE
   return Object.assign(new Error(message), { name: 'RingsideError', code });
 }
 
-export function unreadable(reason: string): ClientError {
-  return clientError('INVALID_MESSAGE', `The server sent what this client cannot read: ${reason}`);
-}
-
 /** For what was thrown while reading a message. */
 export function asClientError(error: Error): ClientError {
-  return error.name === 'RingsideError' ? (error as ClientError) : unreadable(error.message);
+  if (error.name === 'RingsideError') return error as ClientError;
+  return clientError('INVALID_MESSAGE', `The server sent what this client cannot read: ${error.message}`);
 }
 
 /** Calls the user's listener, whose failure must cost the connection and other listeners nothing. */

@@ -16,8 +16,8 @@ function split(frame: unknown): [json: string, arrow?: Uint8Array] {
   return end < 0 ? [decoder.decode(bytes)] : [decoder.decode(bytes.subarray(0, end)), bytes.slice(end + 1)];
 }
 
-/** `undefined` for what is not ours: the app's own messages share the socket. */
-function readFrame(frame: unknown, enveloped: boolean): Received | 'damaged' | undefined {
+/** `undefined` for what is not ours: the app's own messages share the socket. It throws for one of ours that is damaged. */
+export function readFrame(frame: unknown, enveloped: boolean): Received | undefined {
   let isOurs = !enveloped;
   try {
     const [json, arrow] = split(frame);
@@ -27,15 +27,20 @@ function readFrame(frame: unknown, enveloped: boolean): Received | 'damaged' | u
     const message = enveloped ? parsed.data : parsed;
     message.arrow = arrow;
     const hasId = typeof (message as { id?: unknown }).id === 'number';
-    return hasId || !NUMBERED.includes(message.type) ? message : 'damaged';
+    if (hasId || !NUMBERED.includes(message.type)) return message;
   } catch {
-    return isOurs ? 'damaged' : undefined;
+    if (!isOurs) return undefined;
   }
+  throw new Error('The server sent a damaged message');
 }
 
 /** A damaged frame may have held the changes of any subscription, so all must resume from before it. */
 export function takeFrame(frame: unknown, enveloped: boolean, link: Link, events: LinkEvents): void {
-  const message = readFrame(frame, enveloped);
-  if (message === 'damaged') link.hangUp('The server sent a damaged message.');
-  else if (message) events.received(message);
+  let message: Received | undefined;
+  try {
+    message = readFrame(frame, enveloped);
+  } catch (error) {
+    link.hangUp(`${(error as Error).message}.`);
+  }
+  if (message) events.received(message);
 }

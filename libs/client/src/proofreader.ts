@@ -1,4 +1,3 @@
-import { unreadable } from './errors.js';
 import type { Received } from './link.js';
 import type { ArrayChange, Subscribed } from './protocol.js';
 
@@ -9,8 +8,8 @@ function isListOf<T>(list: readonly T[] | undefined, test: (item: T) => boolean)
   return Array.isArray(list) && list.every((item: T | null) => item !== null && test(item));
 }
 
-function need(holds: boolean, { type }: Received, what: string): void {
-  if (!holds) throw unreadable(`a "${type}" message ${what}.`);
+function need(holds: boolean, { type }: { type: string }, what: string): void {
+  if (!holds) throw new Error(`a "${type}" message ${what}.`);
 }
 
 function checkSubscribed(message: Subscribed): void {
@@ -43,7 +42,7 @@ export class Proofreader {
   constructor(private readonly asArrow: boolean) {}
 
   check(message: Received): void {
-    if (!isText(message.type)) throw unreadable('a message has no "type".');
+    if (!isText(message.type)) throw new Error('a message has no "type".');
     const inPlace = (holds: boolean): void => need(holds, message, 'is out of place');
     switch (message.type) {
       case 'error':

@@ -1,5 +1,4 @@
 import type { Untyped } from './api.js';
-import { unreadable } from './errors.js';
 import { compareBytes } from './ordering.js';
 import type { ArrayChange, WireColumn, WireType } from './protocol.js';
 
@@ -63,7 +62,7 @@ export function rowReader(columns: readonly WireColumn[]): RowReader {
       if (given === null && columns[n].nullable !== false) continue;
       const value = readers[n](given);
       if (value === undefined)
-        throw unreadable(`a value of the column "${names[n]}" is no ${columns[n].type}.`);
+        throw new Error(`a value of the column "${names[n]}" is no ${columns[n].type}.`);
       row[names[n]] = value;
     }
     return row;
