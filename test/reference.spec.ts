@@ -22,12 +22,13 @@ import { RingsideGateway, RingsideSse } from 'nestjs-ringside/gateway';
 import { grpcReaction, grpcSource } from 'nestjs-ringside/grpc';
 import { postgresSource } from 'nestjs-ringside/postgres';
 import { redisSource, redisStreams } from 'nestjs-ringside/redis';
+import { RingsideTesting, RingsideTestingModule } from 'nestjs-ringside/testing';
 import { parseSettings } from '../dist/esm/cluster/src/options.js';
 import { DEFAULT_RESTART } from '../dist/esm/core/src/components/restart.js';
 import { parseRoot } from '../dist/esm/core/src/module-options.js';
 import { DEFAULT_SETTINGS } from '../dist/esm/core/src/settings.js';
 import { WITH_RULES } from '../dist/esm/core/src/statements/with-options.js';
-import { bootSource, numbered } from './app.js';
+import { boot, bootSource, numbered } from './app.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const read = (file) => readFileSync(join(root, file), 'utf8');
@@ -204,6 +205,19 @@ describe('a stated default is the real one', () => {
     await using channel = subs.subscribe(numbers, { batch: true });
     await source.push(numbered(size + 1));
     expect((await channel.recv()).length).toBe(size);
+  });
+
+  test("for a retry's backoff", async () => {
+    const { app, subs, ringside } = await boot({ sources: [numbers] }, { imports: [RingsideTestingModule] });
+    const { clock } = app.get(RingsideTesting);
+    const calls = [];
+    const failOnce = () => {
+      if (calls.push(clock.now()) === 1) throw new Error('Not yet.');
+    };
+    subs.onChange(numbers, failOnce, { retry: { attempts: 2 } });
+    await ringside.source(numbers).push({ n: 1 });
+    await clock.advance('1 minute');
+    expect(calls[1] - calls[0]).toBe(defaultsIn(section('subscribing'))['retry.backoff']);
   });
 });
 
