@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { RingsideModule, workerSource, type Connector } from 'nestjs-ringside';
 import { boot, eventually, expect } from '../../rig.js';
 import { orders, prices, scores, trades } from './trades.js';
