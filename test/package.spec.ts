@@ -1,6 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cp, mkdir, mkdtemp, readFile, rm, symlink, writeFile } from 'node:fs/promises';
+import { cp, mkdir, mkdtemp, readFile, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -89,17 +89,29 @@ describe.each([
   ['a CommonJS', '11', 'commonjs'],
 ])('the packed package in %s app on Nest %s', (_, nest, type) => {
   let app;
+  /** One install and one compilation serve all the tests. The first ones must do without these packages. */
+  async function renameOptional(from, to) {
+    for (const name of [
+      '@nestjs/websockets',
+      '@nestjs/platform-ws',
+      '@nestjs/platform-socket.io',
+      'socket.io',
+      'ws',
+      'yaml',
+    ])
+      await rename(join(app, 'node_modules', name + from), join(app, 'node_modules', name + to));
+  }
   beforeAll(async () => {
     app = join(folder, `${type}-${nest}`);
     await mkdir(app);
-    const filter = (file) => !file.endsWith('gateway.ts');
-    await cp(join(root, 'test/consumer'), join(app, 'src'), { recursive: true, filter });
+    await cp(join(root, 'test/consumer'), join(app, 'src'), { recursive: true });
     await writeFile(join(app, 'package.json'), JSON.stringify({ private: true, type }));
     const compilerOptions = {
       target: 'es2022',
       module: 'nodenext',
       strict: true,
       skipLibCheck: true,
+      declaration: true,
       types: ['node'],
     };
     const decorators = { experimentalDecorators: true, emitDecoratorMetadata: true };
@@ -109,16 +121,19 @@ describe.each([
         compilerOptions: { ...compilerOptions, ...decorators, rootDir: 'src', outDir: 'dist' },
       }),
     );
-    const packages = ['common', 'core', 'microservices', 'platform-express'].map(
+    const platforms = ['express', 'fastify', 'ws', 'socket.io'].map((name) => `platform-${name}`);
+    const packages = ['common', 'core', 'microservices', 'websockets', ...platforms].map(
       (name) => `@nestjs/${name}@${nest}`,
     );
+    const flags = ['--prefer-offline', '--ignore-scripts', '--no-audit', '--no-fund'];
     await run(
       'npm',
-      ['install', '--prefer-offline', '--ignore-scripts', tarball, ...packages, '@types/node@20'],
+      ['install', ...flags, tarball, ...packages, '@types/node@20', 'socket.io-client', 'yaml'],
       app,
     );
-    // This also holds the types to consumer/types.ts.
+    // This also holds the types to consumer/types.ts and consumer/inferred.ts.
     await run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc')], app);
+    await renameOptional('', '-absent');
   }, 300_000);
 
   it('runs a worker source and a view into handlers, once each, whichever way the app boots', async () => {
@@ -159,20 +174,11 @@ describe.each([
       ['-e', `${load}('nestjs-ringside/gateway'); ${load}('nestjs-ringside/client')`],
       app,
     );
-    const packages = ['websockets', 'platform-ws', 'platform-socket.io', 'platform-fastify'].map(
-      (name) => `@nestjs/${name}@${nest}`,
-    );
-    await run(
-      'npm',
-      ['install', '--prefer-offline', '--ignore-scripts', ...packages, 'socket.io-client', 'yaml'],
-      app,
-    );
-    await cp(join(root, 'test/consumer/gateway.ts'), join(app, 'src/gateway.ts'));
-    await run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc')], app);
+    await renameOptional('-absent', '');
     const { stdout, stderr } = await run(process.execPath, ['dist/gateway.js'], app);
     const results = [[{ total: '1.00' }], 'UNKNOWN_TOPIC', '2.00', '1.00', [403, { accepted: 1 }, 403, 3]];
     expect([stdout, stderr]).toEqual([`${JSON.stringify([results, results])}\n`, '']);
-  }, 300_000);
+  });
 
   it('serves its example from its bin', async () => {
     const bin = join(app, 'node_modules', shell ? 'nestjs-ringside/dist/server/main.js' : '.bin/ringside');

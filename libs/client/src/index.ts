@@ -11,13 +11,12 @@ export type {
   Live,
   LiveOptions,
   LiveSnapshot,
-  OrderBy,
   Stream,
   StreamChange,
   StreamMessage,
   StreamOptions,
   SubscriptionState,
-  Where,
+  Untyped,
 } from './api.js';
 
 /** Connects to a `RingsideGateway`, and reconnects until it is closed. It can be used at once. */

@@ -7,3 +7,4 @@ export { noBootstrap } from './none/no-bootstrap.js';
 export { remoteBootstrap, type RemoteBootstrapOptions } from './remote/remote-bootstrap.js';
 export { logReaction, type LogReactionOptions } from './log/log-reaction.js';
 export { webhookReaction, type WebhookReactionOptions } from './webhook/webhook-reaction.js';
+export type { BatchReaction } from './outbound/delivery.js';

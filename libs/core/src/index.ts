@@ -47,6 +47,8 @@ export {
   type ItemOf,
   type SubscribeOptions,
   type Subscription,
+  type SubscriptionMetrics,
+  type SubscriptionState,
 } from '../../delivery/src/index.js';
 export { bothFilters, sourceNamesIn, type Filter } from '../../sql/src/index.js';
 export type { DispatcherMetrics } from '../../threads/src/index.js';

@@ -5,7 +5,7 @@ export type {
   Change,
   ChangeBatch,
   ChangeEvent,
-  ColumnsOf,
+  ColumnSpec,
   CommitMetadata,
   Delete,
   ErrorCode,
@@ -13,11 +13,13 @@ export type {
   Insert,
   JsonColumn,
   KeyOf,
+  NumberArray,
   Profile,
   RowOf,
   Signal,
   SnapshotRow,
   SourceDefinition,
+  SourceRef,
   Update,
   ViewDefinition,
 } from '../../data/src/index.js';
@@ -25,11 +27,8 @@ export type {
   CallbackOptions,
   ChangeOf,
   ChangeType,
-  Channel,
   SubscribeOptions,
-  Subscription,
-  SubscriptionMetrics,
-  SubscriptionState,
+  Topics,
   Where,
 } from '../../delivery/src/index.js';
 export { workerSource } from './connectors/connector.js';
@@ -37,6 +36,7 @@ export type {
   Connector,
   ConnectorContext,
   DescribeContext,
+  Transaction,
   WorkerConnector,
 } from './connectors/connector.js';
 export type { BootstrapContext, BootstrapProvider } from './connectors/bootstrap-provider.js';

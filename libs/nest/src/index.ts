@@ -1,5 +1,7 @@
+// `nestjs-ringside`. A type is exported if an app has to write it, or if an app's declarations would have to name it.
 export * from '../../core/src/public.js';
 export type {
+  Channel,
   ClusterStatus,
   ComponentEvent,
   ComponentState,
@@ -16,6 +18,9 @@ export type {
   SinkSubscribeOptions,
   SourceStatus,
   StreamStatus,
+  Subscription,
+  SubscriptionMetrics,
+  SubscriptionState,
   TopicMetrics,
   TopicSettings,
   ViewMetrics,
@@ -23,6 +28,7 @@ export type {
 } from '../../core/src/index.js';
 export { OnChange, type OnChangeDecorator } from './handlers/on-change.js';
 export { RingsideHealthIndicator } from './health/indicator.js';
+export type { Health, HealthProblem } from './health/problems.js';
 export { RingsideManagementModule } from './management/management.module.js';
 export type { RingsideManagementOptions } from './management/options.js';
 export { RingsideMetricsExporter } from './metrics/exporter.js';

@@ -19,7 +19,7 @@ import {
 import { RingsideModule } from './ringside.module.js';
 import { ENGINE, HARNESS } from './tokens.js';
 
-export interface TestClock {
+interface TestClock {
   /** Epoch milliseconds. It starts at the real time, and commits carry it. */
   now(): number;
   /** Moves time on, and resolves once all that came due on the way has been delivered. */
