@@ -5,11 +5,11 @@ import { preview, RingsideError } from '../../data/src/index.js';
 
 const RECIPE = `A worker thread loads its module as a file of its own, so it must be compiled JavaScript on disk.
   1. Name the compiled file, from the file that configures it:
-       module: new URL('./feed.worker.js', import.meta.url)    // ES modules
-       module: path.join(__dirname, 'feed.worker.js')          // CommonJS
+       module: path.join(import.meta.dirname, 'feed.worker.js')    // ES modules. A bundler would rewrite new URL(..., import.meta.url)
+       module: path.join(__dirname, 'feed.worker.js')              // CommonJS
   2. Keep it in the build. Bundlers drop files that nothing imports: in nest-cli.json set
        "compilerOptions": { "builder": "tsc" }    (and no "webpack": true)
-     or give the bundler the worker file as a second entry.
+     or make the worker file a second entry, as node_modules/nestjs-ringside/docs/install.md shows.
   3. Under ts-node or Jest, build first and name the file in dist.`;
 
 function isFile(path: string): boolean {
