@@ -13,7 +13,7 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 
 const TARGETS = {
   package: { projects: ['esm', 'cjs'], sources: ['libs'] },
@@ -31,7 +31,7 @@ function install() {
   const { dependencies, devDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
   const names = Object.keys({ ...dependencies, ...devDependencies });
   if (names.every((name) => existsSync(join('node_modules', name, 'package.json')))) return;
-  execSync('npm ci --include=dev --ignore-scripts --loglevel=error', { stdio });
+  execSync('npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error', { stdio });
 }
 
 function lastChange(folders) {
@@ -39,6 +39,19 @@ function lastChange(folders) {
     readdirSync(folder, { recursive: true }).map((file) => join(folder, file)),
   );
   return Math.max(...[...files, 'tsconfig.json', 'package.json'].map((file) => statSync(file).mtimeMs));
+}
+
+/** Most declarations describe modules that no entry point's types refer to, and would only fill the tarball. */
+function pruneDeclarations(output) {
+  const targets = readFileSync('package.json', 'utf8').match(/dist\/[^"]+\.d\.ts/g);
+  const used = new Set(targets.map((file) => join(file)).filter((file) => file.startsWith(output)));
+  for (const file of used) {
+    const code = readFileSync(file, 'utf8').replace(/\/\*\*[^]*?\*\//g, '');
+    for (const [, path, c] of code.matchAll(/['"](\.\.?\/[^'"]+)\.(c?)js['"]/g))
+      used.add(join(dirname(file), `${path}.d.${c}ts`));
+  }
+  for (const name of readdirSync(output, { recursive: true }))
+    if (/\.d\.c?ts$/.test(name) && !used.has(join(output, name))) rmSync(join(output, name));
 }
 
 async function bundlePage(outdir) {
@@ -66,6 +79,7 @@ async function build(project, sources) {
   rmSync(output, { recursive: true, force: true });
   mkdirSync(output, { recursive: true });
   execFileSync(process.execPath, ['node_modules/@nestjs/cli/bin/nest.js', 'build', project], { stdio });
+  if (TARGETS.package.projects.includes(project)) pruneDeclarations(output);
   if (project === 'cjs') writeFileSync(join(output, 'package.json'), '{ "type": "commonjs" }\n');
   if (project === 'server') chmodSync(join(output, 'main.js'), 0o755);
   if (project === 'demo') await bundlePage(join(output, 'public'));

@@ -45,6 +45,8 @@ export default tseslint.config(
     extends: [tseslint.configs.disableTypeChecked],
     rules: { '@typescript-eslint/explicit-module-boundary-types': 'off' },
   },
+  // The manual's code blocks are spliced into these, and use what they declare.
+  { files: ['test/docs/{pages,faulty}/**'], rules: { '@typescript-eslint/no-unused-vars': 'off' } },
   {
     files: ['libs/**/*.ts'],
     plugins: { 'import-x': importX },
@@ -56,6 +58,13 @@ export default tseslint.config(
       ],
     },
     rules: {
+      'no-restricted-syntax': [
+        'error',
+        ...[
+          "MetaProperty[meta.name='import']",
+          ':matches(AwaitExpression, ForOfStatement[await=true], VariableDeclaration[kind="await using"]):not(:function *)',
+        ].map((selector) => ({ selector, message: 'The CommonJS build cannot express this.' })),
+      ],
       'import-x/no-cycle': ['error', { ignoreExternal: true }],
       'import-x/no-restricted-paths': [
         'error',
@@ -69,6 +78,7 @@ export default tseslint.config(
       ],
     },
   },
+  { files: ['libs/**/*.spec.ts'], rules: { 'no-restricted-syntax': 'off' } },
   forbid(['libs/{ring,sql,views,threads,core,connectors,cluster}/**'], NO_NEST),
   forbid(['libs/{data,client}/**'], NO_NEST, { group: ['node:*'], message: 'It must run in a browser.' }),
   forbid(['libs/delivery/**'], NO_NEST, {
