@@ -294,6 +294,62 @@ describeRedis('a subscriber whose topic is replaced', () => {
     expect(told.filter(Number.isInteger).reduce((sum, missed) => sum + missed, short.length)).toBe(6);
   });
 
+  /** Has the stream take Redis for restarted, which is quicker than a restart. */
+  async function feignRestart({ subs }, name) {
+    const epochOf = async () => (await subs.snapshot(name)).position.split(':')[2];
+    const before = await epochOf();
+    await rig.redis.client.hset(`{${rig.prefix}:${name}}:state`, 'run', 'another');
+    await rig.redis.client.publish(`{${rig.prefix}:${name}}:news:0`, '');
+    while ((await epochOf()) === before) await sleep(2);
+  }
+
+  it('keeps only the last four epochs while it is paused, and is told what it missed of the others', async () => {
+    const a = await replica({ sources });
+    const styles = [{}, { where: 'n >= 0' }, { bufferSize: 1 }, { events: ['insert', 'lagged'] }];
+    const sleepers = styles.map((options) => {
+      const [seen, told] = [[], []];
+      const take = (event) => void (event.row ? seen.push(event.row.n) : told.push(event.missed));
+      const subscription = a.subs.onChange(events, take, { ...options, onError: codesIn(told) });
+      subscription.pause();
+      return { subscription, seen, told };
+    });
+    const resets = a.subs.subscribe(events, { events: ALL_EVENTS, backpressure: 'drop-oldest' });
+    const logs = [];
+    const noteLog = () =>
+      logs.push(new WeakRef(a.subs.subscribe(events, { signal: AbortSignal.abort() }).inbox.feed.log));
+    for (const epoch of range(7)) {
+      noteLog();
+      await push(a, numbered(2, 2 * epoch));
+      await feignRestart(a, 'events');
+    }
+    await push(a, { n: 14 });
+    await sleep(0);
+    collectGarbage();
+    expect(logs.map((log) => log.deref() !== undefined)).toEqual(range(7).map((epoch) => epoch >= 3));
+    for (const { subscription } of sleepers) subscription.resume();
+    await until(() => sleepers.every(({ seen }) => seen.includes(14)));
+    for (const [n, { subscription, seen, told }] of sleepers.entries()) {
+      if (!styles[n].bufferSize) expect(seen).toEqual(range(9, 6));
+      const missed = told.filter(Number.isInteger).reduce((sum, count) => sum + count);
+      expect([missed, subscription.metrics().dropped]).toEqual([15 - seen.length, 15 - seen.length]);
+    }
+    expect(drain(resets).map(({ type }) => type)).toEqual(expect.arrayContaining(['reset', 'lagged']));
+  });
+
+  it('holds up its topic after four epochs if it blocks writers, and misses nothing', async () => {
+    const a = await replica({ sources, slowSubscriberTimeout: 200 });
+    const channel = a.subs.subscribe(events, { name: 'idle', onError() {} });
+    for (const n of range(4)) {
+      await push(a, { n });
+      await feignRestart(a, 'events');
+    }
+    await push(a, { n: 4 });
+    await expect(a.ringside.settled()).rejects.toMatchObject({ details: { subscriber: 'idle' } });
+    const seen = [];
+    for await (const { row } of channel) if (seen.push(row.n) === 5) break;
+    expect(seen).toEqual(range(5));
+  });
+
   it('keeps no log of an epoch that has ended, if it is an Observable', async () => {
     const seen = [];
     const a = await replica({ sources: [stock] }, {}, ({ subs }) =>

@@ -7,11 +7,25 @@ import {
   type ParsedPosition,
 } from '../../data/src/index.js';
 import type { Cursor, Start } from './cursor.js';
-import type { Room } from './feed.js';
+import type { Feed, Room } from './feed.js';
 import { EVENT_BITS } from './interest.js';
 import { Subscriber } from './subscriber.js';
 import { isAhead, startOf, type From } from './start.js';
 import type { Topic } from './topic.js';
+
+/**
+ * How many ended logs of a topic are kept for a subscriber that has yet to read them. At that, one who blocks writers
+ * holds up the topic. Past it, any other loses what it has not read of the oldest.
+ */
+const MAX_ENDED_LOGS = 4;
+
+/** The ended log, or logs, from which subscribers have yet to come to a topic. */
+interface Earlier {
+  /** The first of them that blocks writers, if any does. */
+  blocker(): Cursor | undefined;
+  /** Has them looked at again. */
+  wake(): void;
+}
 
 /** Where a cursor is to begin, once its topic has come that far. */
 interface Wish {
@@ -29,8 +43,11 @@ export function placeOf({ position }: Cursor): ParsedPosition {
  */
 export class Mover {
   private readonly wishes = new WeakMap<Cursor, Wish>();
-  /** For a topic that subscribers have yet to come to from an earlier one: which of them blocks writers, if any does. */
-  private readonly awaited = new WeakMap<Topic, () => Cursor | undefined>();
+  private readonly awaited = new WeakMap<Topic, Earlier>();
+  /** How many of a topic's feeds came before this one. */
+  private readonly ordinals = new WeakMap<Feed, number>();
+  /** What a cursor has missed of earlier epochs, which it has yet to be told while its `progress` is still this. */
+  private readonly untold = new WeakMap<Cursor, { readonly missed: number; readonly progress: number }>();
 
   /** Whether the place at which one asks to begin cannot be looked for yet. */
   static mustWait(topic: Topic, from: From): boolean {
@@ -51,18 +68,26 @@ export class Mover {
     const { feed } = old;
     const { sequence, bytes } = next.log;
     old.giveWayTo(next);
+    this.ordinals.set(next.feed, (this.ordinals.get(feed) ?? 0) + 1);
     let staying: Cursor[] = [];
     let last = { progress: -1, since: 0 };
     const blocker = (): Cursor | undefined =>
-      awaited.get(old)?.() ?? staying.find((cursor) => cursor.byteRoom() < Infinity);
-    awaited.set(next, blocker);
-    const room = (): Room =>
-      blocker()
-        ? {
-            rows: next.settings.capacity / 2 - (next.log.sequence - sequence),
-            bytes: next.settings.maxBytes / 2 - (next.log.bytes - bytes),
-          }
-        : { rows: Infinity, bytes: Infinity };
+      awaited.get(old)?.blocker() ?? staying.find((cursor) => cursor.byteRoom() < Infinity);
+    const wake = (): void => {
+      awaited.get(old)?.wake();
+      feed.moved();
+    };
+    awaited.set(next, { blocker, wake });
+    awaited.get(old)?.wake();
+    const room = (): Room => {
+      const cursor = blocker();
+      if (!cursor) return { rows: Infinity, bytes: Infinity };
+      if (this.logsBetween(cursor.feed, next) >= MAX_ENDED_LOGS) return { rows: 0, bytes: 0 };
+      return {
+        rows: next.settings.capacity / 2 - (next.log.sequence - sequence),
+        bytes: next.settings.maxBytes / 2 - (next.log.bytes - bytes),
+      };
+    };
     const moveIdle = (): void => {
       feed.router?.catchUp();
       staying = feed.cursors().filter((cursor) => !this.follow(cursor, next));
@@ -131,13 +156,41 @@ export class Mover {
     const { reader, policy } = cursor;
     if (!(reader instanceof Subscriber)) return true;
     const wish = this.wishes.get(cursor);
-    if (!wish && !reader.canLeave(cursor)) return false;
+    const isDone = wish !== undefined || reader.canLeave(cursor);
+    const isOverdue =
+      this.logsBetween(cursor.feed, next.latest) > MAX_ENDED_LOGS && cursor.byteRoom() === Infinity;
+    if (!isDone && (!isOverdue || reader.state === 'cancelled')) return false;
     // A snapshot is always of the latest rows, so only one who takes none goes through each topic in turn.
     const topic = wish || policy.interest & EVENT_BITS.reset ? next.latest : next;
-    if (!wish) reader.follow(() => this.resume(reader, cursor, topic, placeOf(cursor)));
+    if (!isDone) this.cutShort(reader, cursor, topic);
+    else if (!wish) reader.follow(() => this.resume(reader, cursor, topic, placeOf(cursor)));
     else if (!Mover.mustWait(topic, wish.from)) this.grant(reader, cursor, topic, wish);
     else this.await(reader, cursor, topic, wish);
     return true;
+  }
+
+  private logsBetween(from: Feed, to: Topic): number {
+    return (this.ordinals.get(to.feed) ?? 0) - (this.ordinals.get(from) ?? 0);
+  }
+
+  /** Moves one that has not read its log to the end. It is told how many changes that costs it. */
+  private cutShort(subscriber: Subscriber, cursor: Cursor, topic: Topic): void {
+    cursor.reckon();
+    if (subscriber.state === 'cancelled') return;
+    const { undelivered, lag, progress, feed, policy } = cursor;
+    const earlier = this.untold.get(cursor);
+    const carried = earlier?.progress === progress ? earlier.missed : 0;
+    // Within an epoch, its position shows `resume` what it has missed of that.
+    const isSameEpoch = feed.changes.epoch === topic.feed.changes.epoch;
+    const missed = isSameEpoch ? carried : undelivered;
+    const moved = this.resume(subscriber, cursor, topic, placeOf(cursor));
+    // A keyed topic's new snapshot makes up for all.
+    if (missed === 0 || (policy.interest & EVENT_BITS.reset && topic.schema.keyed)) return;
+    const { dropped: counted } = moved;
+    moved.miss(missed, { point: 0, offset: -1 });
+    // All but its lag had been counted when it was dropped.
+    moved.dropped = isSameEpoch ? counted : counted + lag;
+    this.untold.set(moved, { missed, progress });
   }
 
   private grant(subscriber: Subscriber, cursor: Cursor, topic: Topic, { owner, from }: Wish): void {
