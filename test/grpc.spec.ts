@@ -183,6 +183,28 @@ describe('grpcSource', () => {
     expect(ns(drain(channel))).toEqual([3]);
   });
 
+  it('takes calls only with a certificate that its `ca` has signed', async () => {
+    const [own, trusted, stranger] = [selfSigned(), selfSigned(), selfSigned()];
+    const { connect, subs } = await start({ tls: { ...own, ca: trusted.cert } });
+    const channel = subs.subscribe(ticks);
+    const codes = [];
+    for (const [n, { key, cert }] of [{}, stranger, trusted].entries()) {
+      const pems = [own.cert, key, cert].map((pem) => pem && Buffer.from(pem));
+      codes.push((await connect(grpc.credentials.createSsl(...pems)).write(pushOf(n))).code);
+    }
+    expect([codes, ns(drain(channel))]).toEqual([[status.UNAVAILABLE, status.UNAVAILABLE, undefined], [2]]);
+  });
+
+  it('logs the port that the system has picked, unless `onListening` is told', async () => {
+    const { connect, ports, logs: quiet } = await start();
+    const { logs, subs } = await boot({ sources: [ticks], connectors: [grpcSource(ticks, { port: 0 })] });
+    const channel = subs.subscribe(ticks);
+    await until(() => logs.length > 0);
+    ports.push(/listens on 127\.0\.0\.1:(\d+)/.exec(logs[0])[1]);
+    await connect().write(pushOf(1));
+    expect([ns(drain(channel)), quiet]).toEqual([[1], []]);
+  });
+
   it('is in error while its port is taken', async () => {
     const { ports } = await start();
     const { ringside } = await boot({
@@ -265,6 +287,27 @@ describe('grpcReaction', () => {
     const keys = calls.map(({ request }) => request.idempotencyKey);
     expect(keys.slice(1)).toEqual([keys[1], keys[1], keys[1]]);
     expect([keys[0] === keys[1], calls[2].cancelled, logs]).toEqual([false, true, []]);
+  });
+
+  const pushingBack = (ms) => [
+    { code: status.UNAVAILABLE, metadata: grpc.Metadata.fromHttp2Headers({ 'grpc-retry-pushback-ms': ms }) },
+  ];
+
+  it('waits as long as a pushback asks, up to `maxRetryAfter`', async () => {
+    const patient = await start(ticks, {}, pushingBack('3600000'));
+    await patient.source.push({ n: 1 });
+    await until(() => patient.calls.length === 1);
+    const hasty = await start(ticks, { retry: { backoff: 1, maxRetryAfter: 50 } }, pushingBack('3600000'));
+    await hasty.source.push({ n: 1 });
+    await hasty.ringside.settled();
+    expect([patient.calls.length, hasty.calls.length]).toEqual([1, 2]);
+  });
+
+  it.each(['-1', 'never'])('does not retry after a pushback of "%s"', async (ms) => {
+    const { source, calls, ringside } = await start(ticks, {}, pushingBack(ms));
+    await source.push({ n: 1 });
+    await until(() => ringside.status().reactions[0].state === 'error');
+    expect([calls.length, ringside.status().reactions[0].error.details.restart]).toEqual([1, 'no']);
   });
 
   it('does not repeat a call that cannot succeed, and keeps its token out of the error', async () => {

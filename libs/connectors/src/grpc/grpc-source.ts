@@ -18,7 +18,7 @@ import { isLoopback, loadService } from './protocol.js';
 import { requiring, token } from './token.js';
 
 export interface GrpcSourceOptions extends FeederOptions {
-  /** With 0 the system picks one, which `onListening` is told. */
+  /** With 0 the system picks one, which `onListening` is told, or else the log. */
   readonly port: number;
   /** Default 127.0.0.1. Any host but loopback needs a `token`. */
   readonly host?: string;
@@ -61,7 +61,8 @@ export function grpcSource(sources: SourceRef | readonly SourceRef[], options: G
   if (token === undefined && !isLoopback(host))
     throw badOption(owner, 'token', `is needed, since ${host} is not loopback.`);
   if (tls && !tls.cert) throw badOption(owner, 'tls', 'needs "cert" and "key".');
-  const address = `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  const addressOf = (number: number): string => `${isIPv6(host) ? `[${host}]` : host}:${number}`;
+  const address = addressOf(port);
 
   async function run(context: ConnectorContext): Promise<void> {
     const { grpc, service } = loadService(owner, 'Ingest');
@@ -86,6 +87,8 @@ export function grpcSource(sources: SourceRef | readonly SourceRef[], options: G
           error ? reject(new Error(`It cannot listen on ${address}: ${error.message}`)) : resolve(given),
         ),
       );
+      if (port === 0 && !onListening)
+        context.warn(`It listens on ${addressOf(bound)}. With port 0, each start may get another.`);
       await onListening?.({ host, port: bound });
       if (!context.signal.aborted) await once(context.signal, 'abort');
       const closed = new Promise((resolve) => server.tryShutdown(resolve));
