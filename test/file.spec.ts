@@ -400,6 +400,24 @@ describe('a file source', () => {
     },
   );
 
+  it('pauses a replay for each gap, at its `speed`, and keeps a row that is out of order in its place', async () => {
+    const seconds = [0, 5, 2, 10, 15];
+    const lines = seconds.map((second, n) => `${n},${new Date(second * 1000).toISOString()}`);
+    const path = save(`n,at\n${lines.join('\n')}`);
+    const made = await create({
+      sources: [ticks],
+      connectors: [fileSource(ticks, { path, replay: { speed: 100 } })],
+    });
+    const arrivals = [];
+    made.subs.onChange(ticks, ({ row }) => void arrivals.push([row.n, performance.now()]));
+    const before = performance.now();
+    await made.app.init();
+    await finished(made.ringside);
+    expect(arrivals.map(([n, time]) => [n, time - before >= seconds[n] * 10])).toEqual(
+      range(5).map((n) => [n, true]),
+    );
+  });
+
   it('leaves a column that the file lacks to its default', async () => {
     const sql = "CREATE SOURCE made (n int NOT NULL, tag text NOT NULL DEFAULT 'none')";
     const { rows } = await (async () => {

@@ -98,6 +98,16 @@ describe('a mock source', () => {
     );
   });
 
+  it('makes no change before its `rate` has it due, and spaces their times by it', async () => {
+    const log = defineSource('log', { columns: { at: 'timestamp' }, watermark: { column: 'at' } });
+    const before = performance.now();
+    const { subs, events, ringside } = await start(log, { rate: 200, count: 30, startTime: 0 });
+    const early = [];
+    subs.onChange(log, ({ row }) => void (performance.now() - before < row.at && early.push(row)));
+    await finished(ringside);
+    expect([events.map(({ row }) => row.at), early]).toEqual([range(30).map((n) => n * 5), []]);
+  });
+
   it('goes on with its series after a stop', async () => {
     const options = { ...FIXED, rate: 0.001, count: 3, keys: 1, deletes: 1 };
     const { app, ringside, events } = await start(orders, options);

@@ -8,6 +8,7 @@ import {
   type Duration,
   type SourceRef,
 } from '../../../data/src/index.js';
+import { damagedOffset } from '../damaged-offset.js';
 import { callOfOne, positive } from '../feeder-options.js';
 import { schemaOf } from '../source-schema.js';
 import { FileRows } from './file-rows.js';
@@ -47,6 +48,7 @@ async function rehearse({ transaction, definitions }: ConnectorContext, rows: ob
 async function rowsWritten(file: OpenFile, { resumeFrom, cluster }: ConnectorContext): Promise<number> {
   const offset = OFFSET.read(file.settings.owner, resumeFrom);
   if (offset === undefined) return 0;
+  if (!/^\d+ \d+ \S+$/.test(offset)) throw damagedOffset(file.settings.owner, offset);
   const [rows, size, digest] = offset.split(' ');
   // What is appended to a last line that had no end becomes part of its row. A 0 is half of a UTF-16 line end.
   const seam = await file.read(Math.max(0, Number(size) - 1), 2);

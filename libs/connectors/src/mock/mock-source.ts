@@ -13,6 +13,7 @@ import {
   type Schema,
   type SourceRef,
 } from '../../../data/src/index.js';
+import { damagedOffset } from '../damaged-offset.js';
 import { badOption, callOf, FEEDER_RULES, type FeederOptions } from '../feeder-options.js';
 import { schemaOf } from '../source-schema.js';
 import { MockChanges, type ChangeSettings } from './changes.js';
@@ -101,8 +102,10 @@ async function feed(settings: Settings, context: ConnectorContext): Promise<void
   const { rate, count, startTime } = settings;
   const { signal } = context;
   const resumeFrom = OFFSET.read(settings.owner, context.resumeFrom);
-  const interval = 1000 / rate;
   const [written, origin] = resumeFrom?.split(' ').map(Number) ?? [0, startTime ?? Date.now()];
+  if (!Number.isSafeInteger(written) || !Number.isFinite(origin))
+    throw damagedOffset(settings.owner, String(resumeFrom));
+  const interval = 1000 / rate;
   const nominalTime = (change: number): number => origin + change * interval;
   const schemas = context.definitions.map(schemaOf);
   checkValueColumns(settings, schemas);

@@ -10,7 +10,7 @@ import { identify, obstacle, PermanentSlot } from './permanent-slot.js';
 import { offsetsOf, parsePosition, printPosition, type Origin } from './place.js';
 import { configure } from './replication.js';
 import type { Matcher } from './rows.js';
-import { quote } from './session.js';
+import { quote } from './quote.js';
 import { TransactionReader } from './transactions.js';
 
 /** How often the position is stored while only other tables are written. */

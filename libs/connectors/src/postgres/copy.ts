@@ -1,7 +1,8 @@
 import { pushDown } from './filters.js';
 import type { Mapping } from './mapping.js';
 import { blame, compileBuilder, passes, type Cells, type Matcher, type Row } from './rows.js';
-import { quote, type Session } from './session.js';
+import { quote } from './quote.js';
+import type { Session } from './session.js';
 
 const MAX_ROWS = 4096;
 /** Each fetch is sized by the last one's rows to bring about so many characters. */

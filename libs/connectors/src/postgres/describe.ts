@@ -2,7 +2,8 @@ import type { DescribeContext } from '../../../core/src/public.js';
 import type { SourceDefinition, SourceRef } from '../../../data/src/index.js';
 import type { Mapping } from './mapping.js';
 import type { Settings } from './options.js';
-import { isUnreachable, withSnapshot, type Session } from './session.js';
+import { isUnreachable } from './failure.js';
+import { withSnapshot, type Session } from './session.js';
 
 /** A wrong setup or filter fails the boot. A server that is down does so only if a source's columns have to come from it. */
 export function describer(

@@ -3,7 +3,7 @@ import { tagOf, toTimestamp } from '../../../data/src/index.js';
 import type { MappedColumn, Mapping } from './mapping.js';
 import type { Settings } from './options.js';
 import type { Matcher } from './rows.js';
-import { quote } from './session.js';
+import { quote } from './quote.js';
 
 type Condition = readonly [column: string, operator: string, value: unknown];
 

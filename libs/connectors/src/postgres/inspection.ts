@@ -5,7 +5,8 @@ import { hasUniqueKey, mapTables, type Mapping } from './mapping.js';
 import type { SourceSettings } from './options.js';
 import { Problems } from './problems.js';
 import { faultOf, planPublications, readPublished, withdraw, type Published } from './publication.js';
-import { quote, type Session } from './session.js';
+import { quote } from './quote.js';
+import type { Session } from './session.js';
 
 export interface Inspection {
   readonly problems: Problems;

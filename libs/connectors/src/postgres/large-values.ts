@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Mapping } from './mapping.js';
-import { quote, type Session, type Text } from './session.js';
+import { quote } from './quote.js';
+import type { Session, Text } from './session.js';
 
 /** In characters. */
 const CAPACITY = 64 * 2 ** 20;

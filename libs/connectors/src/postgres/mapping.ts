@@ -9,7 +9,8 @@ import {
 import { findSimilar, readTables, type CatalogColumn, type CatalogTable } from './catalog.js';
 import type { Settings, Wanted } from './options.js';
 import type { Problems } from './problems.js';
-import { quote, type Session } from './session.js';
+import { quote } from './quote.js';
+import type { Session } from './session.js';
 import { naturalType, parserOf, type Parse } from './values.js';
 
 export interface MappedColumn {

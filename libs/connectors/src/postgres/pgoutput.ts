@@ -1,4 +1,4 @@
-import { RingsideError } from '../../../data/src/index.js';
+import { malformed, shown } from './malformed.js';
 import type { Cells } from './rows.js';
 
 export interface Relation {
@@ -131,7 +131,7 @@ export class PgoutputDecoder<Table extends { readonly wanted: readonly boolean[]
         const start = this.skip(this.uint32());
         cells[n] = wanted[n] ? this.text(start, this.at) : null;
       } else if (form === NULL) cells[n] = null;
-      else if (form === UNCHANGED) cells[n] = undefined;
+      else if (form === UNCHANGED && (this.kind !== INSERT || !wanted[n])) cells[n] = undefined;
       else throw this.malformed(`it has a value marked ${shown(form)}`);
     }
   }
@@ -178,16 +178,7 @@ export class PgoutputDecoder<Table extends { readonly wanted: readonly boolean[]
     if (this.at < this.end) throw this.malformed(`it has ${this.end - this.at} bytes too many`);
   }
 
-  private malformed(reason: string): RingsideError {
-    return new RingsideError(
-      'POSTGRES_FAILED',
-      `Postgres sent a malformed pgoutput message ${shown(this.kind)}: ${reason}.`,
-    );
+  private malformed(reason: string): Error {
+    return malformed(`pgoutput message ${shown(this.kind)}`, reason);
   }
-}
-
-function shown(byte: number): string {
-  return byte > 32 && byte < 127
-    ? `"${String.fromCharCode(byte)}"`
-    : `0x${byte.toString(16).padStart(2, '0')}`;
 }

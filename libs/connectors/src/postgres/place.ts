@@ -1,4 +1,7 @@
 import { OffsetForm } from '../../../core/src/connectors/offset-form.js';
+import { preview, tagOf } from '../../../data/src/index.js';
+import { damagedOffset } from '../damaged-offset.js';
+import { malformed } from './malformed.js';
 
 /** One history of one database. Positions in another mean nothing. */
 export interface Origin {
@@ -25,6 +28,7 @@ export interface Place {
 const FORM = new OffsetForm('postgres', 1);
 
 export function parsePosition(text: string): bigint {
+  if (!/^[\dA-F]{1,8}\/[\dA-F]{1,8}$/i.test(text)) throw malformed('position in its log', preview(text));
   const [high, low] = text.split('/');
   return (BigInt(`0x${high}`) << 32n) | BigInt(`0x${low}`);
 }
@@ -43,5 +47,14 @@ export function placeOf(owner: string, offset: string | undefined): Place | unde
   const body = FORM.read(owner, offset);
   if (body === undefined) return undefined;
   const space = body.indexOf(' ');
-  return { ...(JSON.parse(body.slice(space)) as Place), position: parsePosition(body.slice(0, space)) };
+  try {
+    const place = {
+      ...(JSON.parse(body.slice(space)) as Place),
+      position: parsePosition(body.slice(0, space)),
+    };
+    if (typeof place.slot === 'string' && tagOf(place.tables) === 'Object') return place;
+  } catch {
+    // Neither parser's error would say whose text it is.
+  }
+  throw damagedOffset(owner, body);
 }

@@ -3,7 +3,8 @@ import { IDENTITY_COLUMNS, type Server } from './catalog.js';
 import type { Mapping } from './mapping.js';
 import type { SourceSettings } from './options.js';
 import type { Problems } from './problems.js';
-import { quote, type Session } from './session.js';
+import { quote } from './quote.js';
+import type { Session } from './session.js';
 
 /** How one table is published. */
 export interface Published {

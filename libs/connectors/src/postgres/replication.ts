@@ -1,16 +1,25 @@
 import { randomBytes } from 'node:crypto';
 import type { Socket } from 'node:net';
+import { malformed, shown } from './malformed.js';
 import type { Settings } from './options.js';
 import { ReadPacer } from './read-pacer.js';
-import { failure, quote, type Session } from './session.js';
+import { failure } from './failure.js';
+import { quote } from './quote.js';
+import type { Session } from './session.js';
 
 const [COPY_DATA, ERROR, COPY_DONE, COMPLETE, WAL_DATA, KEEPALIVE] = Array.from('dEcCwk', (each) =>
   each.charCodeAt(0),
 );
+/** The start of the copy, a notice, a changed parameter and a notification say nothing of the tables. */
+const IGNORED = Array.from('WNSA', (each) => each.charCodeAt(0));
 /** A type and a length. */
 const HEADER = 5;
 /** A type, two positions and a time. */
 const WAL_HEADER = 25;
+/** A type, a position, a time and a flag. */
+const KEEPALIVE_BYTES = 18;
+/** Postgres builds a message in one allocation, of less than 1 GiB. */
+const MAX_FRAME_BYTES = 2 ** 30 + HEADER;
 /** The socket is not read while so much waits. */
 const MAX_WAITING_BYTES = 2 ** 20;
 const POSTGRES_EPOCH = Date.UTC(2000, 0, 1);
@@ -118,20 +127,17 @@ export class ReplicationStream {
     for (const { bytes } = this; ;) {
       const at = this.end;
       const left = bytes.length - at;
-      this.needed = left < HEADER ? HEADER : Math.max(HEADER, 1 + bytes.readUInt32BE(at + 1));
-      if (left < this.needed) return false;
-      this.end = at + this.needed;
-      const type = bytes[at];
-      if (type === COPY_DATA && bytes[at + HEADER] === WAL_DATA) {
+      const size = (this.needed = left < HEADER ? HEADER : 1 + bytes.readUInt32BE(at + 1));
+      if (size < HEADER || size > MAX_FRAME_BYTES)
+        throw malformed(`frame ${shown(bytes[at])}`, `it has a length of ${size - 1}`);
+      if (left < size) return false;
+      this.end = at + size;
+      if (size > HEADER + WAL_HEADER && bytes[at] === COPY_DATA && bytes[at + HEADER] === WAL_DATA) {
         this.start = at + HEADER + WAL_HEADER;
         this.pacer.messages++;
         return true;
       }
-      if (type === COPY_DATA && bytes[at + HEADER] === KEEPALIVE)
-        this.keepalive(bytes.subarray(at + HEADER, this.end));
-      else if (type === ERROR) throw this.lost(serverError(bytes.subarray(at + HEADER, this.end)));
-      else if (type === COPY_DONE || type === COMPLETE)
-        throw this.lost(new Error('the server terminated it'));
+      this.control(bytes[at], bytes.subarray(at + HEADER, this.end));
     }
   }
 
@@ -178,6 +184,17 @@ export class ReplicationStream {
 
   private lost(error: Error): Error {
     return failure(this.settings, 'lost its replication stream', error);
+  }
+
+  /** Takes a frame that has no message of the plugin's. */
+  private control(type: number, body: Buffer): void {
+    const isData = type === COPY_DATA;
+    if (isData && body[0] === KEEPALIVE && body.length >= KEEPALIVE_BYTES) return this.keepalive(body);
+    if (IGNORED.includes(type)) return;
+    if (type === ERROR) throw this.lost(serverError(body));
+    if (type === COPY_DONE || type === COMPLETE) throw this.lost(new Error('the server terminated it'));
+    const isShort = isData && (body.length === 0 || body[0] === WAL_DATA || body[0] === KEEPALIVE);
+    throw malformed(`frame ${shown(type)}`, isShort ? 'it ends early' : 'it is of no known kind');
   }
 
   private keepalive(body: Buffer): void {

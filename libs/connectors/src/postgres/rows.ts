@@ -1,4 +1,5 @@
 import { compile, numbered, RingsideError } from '../../../data/src/index.js';
+import { malformed } from './malformed.js';
 import type { Mapping } from './mapping.js';
 
 export type Row = Record<string, unknown>;
@@ -8,7 +9,7 @@ export type RowBuilder = (cells: Cells) => Row;
 
 /** `places` has the index of each column's cell. `only` limits it to those columns. */
 export function compileBuilder(
-  { columns }: Mapping,
+  { columns, sql }: Mapping,
   places: readonly number[],
   only?: readonly number[],
 ): RowBuilder {
@@ -17,9 +18,10 @@ export function compileBuilder(
   );
   const names = columns.map(({ name }) => name);
   const parsers = columns.map(({ parse }) => parse);
+  const refusal = (): Error => malformed(`value in ${sql}`, 'its text does not fit its type');
   return compile(
-    { ...numbered('name', names), ...numbered('parse', parsers) },
-    `return (cells) => { let cell; return { ${fields.join(', ')} }; };`,
+    { ...numbered('name', names), ...numbered('parse', parsers), refusal },
+    `return (cells) => { let cell; try { return { ${fields.join(', ')} }; } catch { throw refusal(); } };`,
   );
 }
 

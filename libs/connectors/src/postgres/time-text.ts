@@ -5,23 +5,28 @@ const twoDigits = (text: string, at: number): number =>
 
 /** The Gregorian calendar repeats every 400 years. */
 const CYCLE = 146_097 * DAY;
+const FORM =
+  /^(?!0000)\d{4,7}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])(?: (?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?(?:\+00)?)?(?: BC)?$/;
+
+/** Date.UTC reads the years 0 to 99 as 1900 to 1999, so those, and all back to Postgres's 4714 BC, are moved past them. */
+const midnightOf = (year: number, month: number, day: number): number =>
+  year < 100 ? Date.UTC(year + 5200, month, day) - 13 * CYCLE : Date.UTC(year, month, day);
 
 /**
  * Epoch milliseconds for a date or timestamp as Postgres prints it in UTC and ISO style, such as
  * `2026-01-02 03:04:05.000006+00`. The infinities become the ends of a Date's range, which keeps their order.
+ * Any other text gives NaN, which a write refuses.
  */
 export function parseTime(text: string): number {
-  const last = text.charCodeAt(text.length - 1);
-  if (last === 121 /* y */) return text === 'infinity' ? MAX_TIME : -MAX_TIME;
+  if (!FORM.test(text)) return text === 'infinity' ? MAX_TIME : text === '-infinity' ? -MAX_TIME : NaN;
   let at = 0;
   let year = 0;
-  for (; at < text.length && text.charCodeAt(at) !== 45 /* - */; at++)
-    year = year * 10 + text.charCodeAt(at) - 48;
-  if (last === 67 /* BC */) year = 1 - year;
+  for (; text.charCodeAt(at) !== 45 /* - */; at++) year = year * 10 + text.charCodeAt(at) - 48;
+  if (text.charCodeAt(text.length - 1) === 67 /* BC */) year = 1 - year;
   const month = twoDigits(text, at + 1) - 1;
   const day = twoDigits(text, at + 4);
-  // Date.UTC reads the years 0 to 99 as 1900 to 1999.
-  const midnight = year < 100 ? Date.UTC(year + 4800, month, day) - 12 * CYCLE : Date.UTC(year, month, day);
+  const midnight = midnightOf(year, month, day);
+  if (year < -4713 || (day > 28 && midnight >= midnightOf(year, month + 1, 1))) return NaN;
   if (text.length < at + 15) return midnight;
   const start =
     midnight +
