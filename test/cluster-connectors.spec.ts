@@ -323,6 +323,17 @@ describeRedis('connectors in a cluster', () => {
     await until(() => made.said().includes('give the connector another "name"'));
   });
 
+  it.each([
+    ['mock:1:many', () => mockSource(ticks)],
+    ['file:1:1', () => fileSource(ticks, { path: pathOf('../package.json') })],
+    ['redis:1:x 2 in', () => redisSource(ticks, { url: redis.url, key: 'in' })],
+  ])('refuses the damaged offset %s, and writes nothing', async (offset, connector) => {
+    await swapOffset(ticks, offset);
+    const made = await replica([ticks], connector());
+    await until(() => made.said().includes('is damaged'));
+    expect(heard).toEqual([]);
+  });
+
   it('has mockSource go on with its series, and a provider succeed only once', async () => {
     const numbers = defineSource('numbers', { columns: { id: 'int' } });
     let loads = 0;

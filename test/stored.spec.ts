@@ -135,6 +135,23 @@ describeRedis('data of format 1', () => {
     expect(await client.xlen(`${CLICKS}:entries`)).toBe(id);
   });
 
+  it.each([
+    ['has lost its fields', () => ({ format: '1' })],
+    [
+      'takes rows that it lacks',
+      (last) => ({ ...last, header: '{"v":1,"topics":[],"commits":[{"parts":[{"topic":0,"rows":1}]}]}' }),
+    ],
+  ])('fails the boot on an entry that %s', async (_, damage) => {
+    const { client } = rig.redis;
+    const last = (await entriesOf(CLICKS)).at(-1);
+    const id = await client.hincrby(`${CLICKS}:state`, 'head', 1);
+    await client.xadd(`${CLICKS}:entries`, `${id}-0`, ...Object.entries(damage(last)).flat());
+    await expect(open()).rejects.toMatchObject({
+      code: 'UNKNOWN_FORMAT',
+      message: expect.stringContaining('damaged'),
+    });
+  });
+
   it("neither uses nor replaces a group's position or an offset of a later format", async () => {
     const isUntouched = await rewrite('*:values', '{"v":1', '{"v":2');
     const connector = lent(['clicks']);

@@ -105,7 +105,10 @@ export function slowSubscriberOf({ blockedBy: topic }: Mirror, since: number): R
   if (!topic || !stall) return undefined;
   const timeout = topic.settings.slowSubscriberTimeout;
   if (performance.now() - Math.max(stall.since, since) < timeout) return undefined;
-  const subscriber = stall.cursor.reader.name;
-  const message = `settled(): subscriber "${subscriber}" of "${topic.name}" made no progress for ${timeout} ms.`;
-  return new RingsideError('SLOW_SUBSCRIBER', message, { source: topic.name, subscriber });
+  return unsettledBy(stall.cursor.reader.name, topic.name, timeout);
+}
+
+export function unsettledBy(subscriber: string, source: string, timeout: number): RingsideError {
+  const message = `settled(): subscriber "${subscriber}" of "${source}" made no progress for ${timeout} ms.`;
+  return new RingsideError('SLOW_SUBSCRIBER', message, { source, subscriber });
 }

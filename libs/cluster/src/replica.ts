@@ -16,15 +16,16 @@ import { Arrivals, slowSubscriberOf, unlessStuck } from './catching-up.js';
 import { newToken, type Context } from './context.js';
 import { Deployment } from './deploying/deployment.js';
 import { Groups } from './groups/groups.js';
-import { Keeper } from './keeping/keeper.js';
 import { ViewThreads } from './keeping/view-threads.js';
-import { Ledger } from './ledger.js';
+import type { Ledger } from './ledger.js';
 import { OWNER, type Settings } from './options.js';
 import { Presence } from './presence.js';
 import { Mirrors } from './reading/mirrors.js';
 import { Setbacks } from './setbacks.js';
 import { openStore } from './store/redis-store.js';
 import type { SpaceState } from './store/store.js';
+import { Streams } from './streams.js';
+import { Troubles } from './troubles.js';
 import { controllerUnder, pause } from './waiting.js';
 import { Workload } from './workload.js';
 import type { Outbox } from './writing/outbox.js';
@@ -39,15 +40,13 @@ const FAREWELL = 1000;
 /** A review looks at every stream, so with so many those of a burst of changes are joined. */
 const MANY_STREAMS = 32;
 
-type Trouble = { readonly error: Error; readonly since: number } | undefined;
-
 /** One app's part in a cluster. */
 export class Replica implements Membership {
   readonly joinGroup: JoinGroup;
   private readonly context: Context;
   private readonly controller = controllerUnder();
-  private readonly ledgers = new Map<string, Ledger>();
-  private readonly keepers = new Map<Ledger, Keeper>();
+  private readonly streams: Streams;
+  private readonly troubles: Troubles;
   private readonly directory: Presence<SpaceState>;
   private readonly viewThreads: ViewThreads;
   private readonly deployment: Deployment;
@@ -66,8 +65,6 @@ export class Replica implements Membership {
   private isBooting = true;
   private earlyTimer: NodeJS.Timeout | undefined;
   private earlyError: Error | undefined = undefined;
-  private ownTrouble: Trouble = undefined;
-  private logged: Error | undefined = undefined;
   private closing: Promise<void> | undefined = undefined;
 
   constructor(host: ClusterHost, settings: Settings) {
@@ -85,7 +82,7 @@ export class Replica implements Membership {
       closed,
       workload: new Workload(),
       setbacks: new Setbacks(settings.leaseTimeout, host.logger),
-      ledger: (name: string) => this.ledger(name),
+      ledger: (name: string) => this.streams.ledger(name),
     });
     const owner = {
       applied: (ledger: Ledger, id: number) => this.arrivals.applied(ledger, id),
@@ -94,13 +91,23 @@ export class Replica implements Membership {
     this.directory = new Presence(store.directory, context);
     this.directory.onReport = () => this.reviewSoon();
     this.viewThreads = new ViewThreads(host);
+    this.streams = new Streams(
+      {
+        foldsOf: (ledger) => this.arrivals.mirrorsIn(ledger).map(({ fold }) => fold),
+        listingsIn: (ledger) => this.deployment.listingsIn(ledger),
+        onReport: () => this.reviewSoon(),
+      },
+      this.viewThreads,
+      context,
+    );
+    this.troubles = new Troubles(() => [this.directory, ...this.streams.all], context);
     this.deployment = new Deployment(
       context,
-      (ledger) => this.keep(ledger),
-      (error) => this.setTrouble(error),
+      (ledger) => this.streams.keep(ledger),
+      (error) => this.troubles.setOwn(error),
     );
     this.mirrors = new Mirrors(this.deployment, (error) => this.mirrorChanged(error), context);
-    this.arrivals = new Arrivals(this.mirrors, () => !this.ownTrouble && !this.closing, context);
+    this.arrivals = new Arrivals(this.mirrors, () => !this.troubles.hasOwn && !this.closing, context);
     this.writers = new Writers(owner, context);
     this.posts = new Posts(owner, this.mirrors.of, context);
     this.groups = new Groups(this.directory, this.mirrors.of, context);
@@ -117,14 +124,6 @@ export class Replica implements Membership {
 
   private get outboxes(): Outbox[] {
     return [...this.writers.outboxes, ...this.posts.outboxes];
-  }
-
-  private get trouble(): Trouble {
-    return (
-      this.ownTrouble ??
-      this.directory.trouble ??
-      [...this.ledgers.values()].find(({ trouble }) => trouble)?.trouble
-    );
   }
 
   /** In entries, since another replica may be the one that knows their rows. */
@@ -146,14 +145,14 @@ export class Replica implements Membership {
 
   deploy(): Promise<void> {
     this.isBooting = false;
-    const deploying = this.inTime(this.inTurn(() => this.deployAll()));
+    const deploying = this.troubles.inTime(this.inTurn(() => this.deployAll()));
     // A view that stops calls it, and does not wait.
     deploying.catch(() => undefined);
     return deploying;
   }
 
   groupsKnown(): Promise<void> {
-    return this.inTime(this.groups.known());
+    return this.troubles.inTime(this.groups.known());
   }
 
   flushTo(): Promise<void> {
@@ -165,14 +164,13 @@ export class Replica implements Membership {
     const since = performance.now();
     const work = async (): Promise<void> => {
       await Promise.all(this.outboxes.map((outbox) => outbox.flushed()));
-      for (const ledger of this.ledgers.values())
-        if (ledger.written > 0) await this.arrivals.computed(ledger);
+      for (const ledger of this.streams.all) if (ledger.written > 0) await this.arrivals.computed(ledger);
       if (ifFull !== 'time out') return;
       for (const isSettled = this.groups.settling(); !isSettled() && !closed.aborted;) await pause(5, closed);
     };
     if (ifFull !== 'time out') return work();
     const obstacle = (): Error | undefined =>
-      this.troubleFor(patience, since) ??
+      this.troubles.lasting(patience, since) ??
       (performance.now() - since >= patience ? setbacks.error : undefined) ??
       this.mirrors.all.map((mirror) => slowSubscriberOf(mirror, since)).find(Boolean);
     return unlessStuck(work(), obstacle, this.context);
@@ -192,80 +190,22 @@ export class Replica implements Membership {
 
   status(): ClusterStatus {
     const { replica, workload, setbacks, closed } = this.context;
-    const error = this.trouble?.error ?? setbacks.error;
+    const error = this.troubles.error ?? setbacks.error;
     const { superseded } = this.mirrors;
-    const streams = [...this.keepers.keys()]
-      .filter(({ movedTo }) => !movedTo)
-      .map((ledger) => {
-        const { name, held, head, obstacle, trouble } = ledger;
-        const applied = this.arrivals
-          .mirrorsIn(ledger)
-          .flatMap(({ fold }) => (fold.ledger === ledger ? fold.applied : []));
-        const isStalled = obstacle && !trouble && performance.now() - obstacle.since >= this.context.patience;
-        return {
-          name,
-          bytes: held,
-          lag: head - Math.min(head, ...applied),
-          stalledBy: isStalled ? ledger.heldBy : undefined,
-        };
-      });
     return {
       state: closed.aborted ? 'stopped' : error ? 'error' : this.hasStarted ? 'running' : 'starting',
       error: closed.aborted ? undefined : error,
       replica,
       leases: workload.names,
       superseded: Array.from(superseded, ({ name }) => name),
-      streams,
+      streams: this.streams.status(),
     };
-  }
-
-  private ledger(name: string): Ledger {
-    const known = this.ledgers.get(name);
-    if (known) return known;
-    const ledger = new Ledger(name, this.context);
-    ledger.presence.listings = () => this.deployment.listingsIn(ledger);
-    ledger.onReport = () => this.reviewSoon();
-    this.ledgers.set(name, ledger);
-    return ledger;
-  }
-
-  private keep(ledger: Ledger): void {
-    if (this.closing) return;
-    const owner = {
-      foldsOf: () => this.arrivals.mirrorsIn(ledger).map(({ fold }) => fold),
-      listingsIn: () => this.deployment.listingsIn(ledger),
-    };
-    const keeper = this.keepers.get(ledger) ?? new Keeper(ledger, owner, this.viewThreads, this.context);
-    this.keepers.set(ledger, keeper);
-    ledger.presence.want(keeper);
   }
 
   private inTurn(change: () => Promise<void>): Promise<void> {
     const done = this.last.then(change);
     this.last = done.catch(() => undefined);
     return done;
-  }
-
-  /** It goes on by itself if Redis returns later. */
-  private inTime(work: Promise<void>): Promise<void> {
-    const since = performance.now();
-    const obstacle = (): Error | undefined => {
-      const { error } = this.trouble ?? {};
-      const willPass = !error || (error as RingsideError).code === 'CLUSTER_UNAVAILABLE';
-      return willPass ? this.troubleFor(this.context.settings.connectTimeout, since) : error;
-    };
-    return unlessStuck(work, obstacle, this.context);
-  }
-
-  private troubleFor(timeout: number, since: number): Error | undefined {
-    const { trouble } = this;
-    return trouble && performance.now() - Math.max(trouble.since, since) >= timeout
-      ? trouble.error
-      : undefined;
-  }
-
-  private setTrouble(error: Error | undefined): void {
-    this.ownTrouble = error && { error, since: this.ownTrouble?.since ?? performance.now() };
   }
 
   private deployEarly(): void {
@@ -275,7 +215,7 @@ export class Replica implements Membership {
       this.context.closed.throwIfAborted();
       if (!lobby.isEmpty) await this.deployAll();
     });
-    this.inTime(deploying).catch((error: Error) => {
+    this.troubles.inTime(deploying).catch((error: Error) => {
       lobby.abandon(error);
       if (!this.isBooting) return;
       this.earlyError = error;
@@ -317,8 +257,8 @@ export class Replica implements Membership {
 
   private mirrorChanged(error: Error | undefined): void {
     const isExpected = !error || (error instanceof RingsideError && error.code === 'POSITION_EXPIRED');
-    if (!isExpected) this.setTrouble(error);
-    if (this.ledgers.size < MANY_STREAMS) this.review();
+    if (!isExpected) this.troubles.setOwn(error);
+    if (this.streams.size < MANY_STREAMS) this.review();
     else this.reviewSoon();
   }
 
@@ -327,7 +267,7 @@ export class Replica implements Membership {
     if (this.isReviewDue) return;
     this.isReviewDue = true;
     void pause(
-      Math.min(this.context.settings.leaseTimeout / 20, this.ledgers.size),
+      Math.min(this.context.settings.leaseTimeout / 20, this.streams.size),
       this.context.closed,
     ).then(() => {
       this.isReviewDue = false;
@@ -338,7 +278,7 @@ export class Replica implements Membership {
   private review(): void {
     const { mirrors, deployment } = this;
     if (this.context.closed.aborted) return;
-    this.logTrouble();
+    if (this.hasStarted) this.troubles.log();
     mirrors.review();
     this.arrivals.review((entry) => deployment.homeOf(entry));
     this.writers.review((source) =>
@@ -346,7 +286,7 @@ export class Replica implements Membership {
     );
     this.posts.review();
     this.groups.review();
-    for (const { latest } of [...this.keepers.keys()]) this.keep(latest);
+    this.streams.review();
     if (this.isMending || this.closing || !this.hasStarted) return;
     if (mirrors.missing.length > 0 || deployment.hasOrphans) void this.mend();
   }
@@ -359,28 +299,20 @@ export class Replica implements Membership {
         await this.deployment.assertOrphans();
         await this.attach();
       });
-      this.setTrouble(undefined);
+      this.troubles.setOwn(undefined);
     } catch (thrown) {
-      this.setTrouble(toError(thrown));
+      this.troubles.setOwn(toError(thrown));
       await pause(1000, this.context.closed);
     }
     this.isMending = false;
   }
 
-  private logTrouble(): void {
-    const { logger, store } = this.context;
-    const { error } = this.trouble ?? {};
-    if (!this.hasStarted || !error === !this.logged) return;
-    this.logged = error;
-    if (error) logger.error(`The cluster is out of reach, and writes wait: ${error.message}`);
-    else logger.log?.(`The cluster at ${store.address} is back.`);
-  }
-
   private async leave(): Promise<void> {
     const { store, catalog } = this.context;
     clearTimeout(this.earlyTimer);
+    this.streams.stopOffering();
     this.mirrors.stop();
-    const presences = [this.directory, ...Array.from(this.ledgers.values(), ({ presence }) => presence)];
+    const presences = [this.directory, ...Array.from(this.streams.all, ({ presence }) => presence)];
     const farewell = this.handOver().then(() => Promise.all(presences.map((presence) => presence.leave())));
     await atMost(
       FAREWELL,

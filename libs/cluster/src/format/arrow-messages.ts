@@ -72,7 +72,7 @@ export const KIND_FIELD: Field = {
 };
 
 /** Validity, then offsets if values vary in length, then values. */
-export const buffersOf = ({ bits }: Field): number => (bits === 0 ? 3 : 2);
+const buffersOf = ({ bits }: Field): number => (bits === 0 ? 3 : 2);
 
 const scalar = (size: 1 | 2 | 4, value: number) => ({ size, value });
 

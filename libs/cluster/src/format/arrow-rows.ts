@@ -1,6 +1,6 @@
 import type { Rows, Schema } from '../../../data/src/index.js';
 import { RowReader } from './arrow-reader.js';
-import { RowWriter } from './arrow-writer.js';
+import { RowWriter, type Stretch } from './arrow-writer.js';
 
 /**
  * Rows as Redis keeps them: an Arrow IPC stream whose first column is lane 0, followed by every stored column as it
@@ -18,7 +18,7 @@ export class RowCodec {
    * layout, and further lanes are ignored. Of a keyed topic's delete, only the key is kept. The result may be a
    * slice of pooled memory: do not transfer its buffer.
    */
-  encode(runs: readonly Pick<Rows, 'chunk' | 'start' | 'end'>[]): Uint8Array {
+  encode(runs: readonly Stretch[]): Uint8Array {
     return (this.writer ??= new RowWriter(this.schema)).write(runs);
   }
 

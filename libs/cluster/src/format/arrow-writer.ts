@@ -20,7 +20,8 @@ import {
   type Head,
 } from './arrow-messages.js';
 
-export type Run = Pick<Rows, 'chunk' | 'start' | 'end'>;
+/** Rows that lie together in a chunk. */
+export type Stretch = Pick<Rows, 'chunk' | 'start' | 'end'>;
 
 /** Arrow's offsets have 31 bits. The largest commit takes 1.5 GiB, at three bytes a character. */
 const MAX_STREAM_BYTES = 2 ** 31 - 1;
@@ -51,7 +52,7 @@ function isBlank({ column, blankInDeletes }: Output, chunk: Chunk, at: number): 
   return column.nullable && chunk[column.lane][at] === null;
 }
 
-function totalLength({ column, blankInDeletes }: Output, runs: readonly Run[]): number {
+function totalLength({ column, blankInDeletes }: Output, runs: readonly Stretch[]): number {
   const skipped = blankInDeletes ? DELETE : 0;
   let total = 0;
   for (const { chunk, start, end } of runs) {
@@ -65,7 +66,7 @@ function totalLength({ column, blankInDeletes }: Output, runs: readonly Run[]): 
   return total;
 }
 
-function hasLoneSurrogate(output: Output, runs: readonly Run[]): boolean {
+function hasLoneSurrogate(output: Output, runs: readonly Stretch[]): boolean {
   if (output.field.form !== 'utf8') return false;
   return runs.some(({ chunk, start, end }) => {
     const cells = chunk[output.column.lane] as string[];
@@ -90,7 +91,7 @@ class Stream {
   constructor(
     private readonly topic: string,
     private readonly shape: Shape,
-    private readonly runs: readonly Run[],
+    private readonly runs: readonly Stretch[],
   ) {
     const { head, outputs } = shape;
     for (const { start, end } of runs) this.rows += end - start;
@@ -288,7 +289,7 @@ export class RowWriter {
     this.usual = this.shapeOf([]);
   }
 
-  write(runs: readonly Run[]): Uint8Array {
+  write(runs: readonly Stretch[]): Uint8Array {
     const { name } = this.schema;
     const bytes = new Stream(name, this.usual, runs).write();
     if (bytes) return bytes;

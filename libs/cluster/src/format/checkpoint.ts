@@ -6,8 +6,8 @@ import { newToken } from '../context.js';
 import type { Ledger } from '../ledger.js';
 import type { RowCodec } from './arrow-rows.js';
 import type { ViewReading } from './commits.js';
-import type { Manifest, StoredTopic } from './manifest.js';
-import { decodeClone, VERSION } from './version.js';
+import { isSoundManifest, isSoundTopic, type Manifest, type StoredTopic } from './manifest.js';
+import { decodeClone, isCount, isText, VERSION } from './version.js';
 
 /** A section of rows is encoded, and later folded, without giving the event loop back. */
 const SECTION_ROWS = 8192;
@@ -103,6 +103,16 @@ export function placeGone({ name }: Ledger): RingsideError {
   );
 }
 
+function isSoundMeta({ manifest, topics, builds }: Meta): boolean {
+  return (
+    isSoundManifest(manifest) &&
+    topics.every(
+      ({ stored, history, sections }) => isSoundTopic(stored) && isText(history.epoch) && isCount(sections),
+    ) &&
+    builds.every(isText)
+  );
+}
+
 export class BlobReader {
   private constructor(
     readonly meta: Meta,
@@ -115,7 +125,7 @@ export class BlobReader {
       if (!data) throw placeGone(ledger);
       return data;
     };
-    return new BlobReader(decodeClone('a checkpoint', await get('meta')), get);
+    return new BlobReader(decodeClone('a checkpoint', await get('meta'), isSoundMeta), get);
   }
 
   async *rowsOf({ stored, sections }: Meta['topics'][number]): AsyncGenerator<Uint8Array> {

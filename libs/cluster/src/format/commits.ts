@@ -4,7 +4,10 @@ import { performance } from 'node:perf_hooks';
 import { stamp, type Reading } from '../../../core/src/replicating.js';
 import type { Rows } from '../../../data/src/index.js';
 import type { RowCodec } from './arrow-rows.js';
-import { checkVersion, VERSION } from './version.js';
+import type { Stretch } from './arrow-writer.js';
+import { damaged, decodeJson, isCount, isText, VERSION } from './version.js';
+
+const WHAT = 'an entry of commits';
 
 /** What a commit says beside its rows. */
 export interface Remarks {
@@ -49,8 +52,6 @@ export interface Target {
   readonly name: string;
   readonly codec: RowCodec;
 }
-
-export type Stretch = Pick<Rows, 'chunk' | 'start' | 'end'>;
 
 export interface Draft<T extends Target = Target> {
   readonly parts: { readonly target: T; readonly runs: Stretch[]; readonly watermark?: number }[];
@@ -99,6 +100,48 @@ export function encodeCommits<T extends Target>(
   };
 }
 
-export function decodeHeader(header: string): Header {
-  return checkVersion('commits', JSON.parse(header));
+function isSoundCommit(
+  { parts, loaded = [], replaced = [], metadata }: StoredCommit,
+  topics: number,
+): boolean {
+  return (
+    parts.every(
+      ({ topic, rows = 0, watermark }) =>
+        isCount(topic) && topic < topics && isCount(rows) && typeof (watermark ?? 0) === 'number',
+    ) &&
+    loaded.every(isText) &&
+    replaced.every(isText) &&
+    isText(metadata ?? '')
+  );
+}
+
+export function decodeHeader(header: string, bodyBytes: number): Header {
+  return decodeJson<Header>(
+    WHAT,
+    header,
+    ({ topics, commits, input = 0, readings = [] }) =>
+      topics.every(({ name, life, bytes }) => isText(name) && isText(life) && isCount(bytes)) &&
+      topics.reduce((sum, { bytes }) => sum + bytes, 0) === bodyBytes &&
+      commits.every((commit) => isSoundCommit(commit, topics.length)) &&
+      isCount(input) &&
+      readings.every(([name, { life }]) => isText(name) && isText(life)),
+  );
+}
+
+/** The rows of each of the header's topics that has any, and a codec. Its parts take exactly those. */
+export function decodeRows(
+  { topics, commits }: Header,
+  body: Uint8Array,
+  codecOf: (topic: number) => RowCodec | undefined,
+): (Rows | undefined)[] {
+  const taken = topics.map(() => 0);
+  for (const { parts } of commits) for (const { topic, rows = 0 } of parts) taken[topic] += rows;
+  let offset = 0;
+  return topics.map(({ bytes }, n) => {
+    const data = body.subarray(offset, (offset += bytes));
+    const codec = codecOf(n);
+    const rows = bytes > 0 ? codec?.decode(data) : undefined;
+    if (codec && taken[n] !== (rows?.end ?? 0)) throw damaged(WHAT);
+    return rows;
+  });
 }

@@ -9,7 +9,7 @@ import {
 } from '../../../data/src/index.js';
 import type { Place } from '../ledger.js';
 import type { DeadLetter } from '../store/store.js';
-import { checkVersion, VERSION } from './version.js';
+import { damaged, decodeJson, isCount, isText, VERSION } from './version.js';
 
 /** Where a group goes on in one topic. It has finished with every entry up to `id`, which may be well before `from`. */
 export interface Bookmark extends Place {
@@ -37,12 +37,18 @@ export function encodeBookmarks(bookmarks: ReadonlyMap<string, Bookmark>): strin
 }
 
 export function decodeBookmarks(text: string): Map<string, Bookmark> {
-  const { topics } = checkVersion<{ topics: [string, Stored][] }>("a group's position", JSON.parse(text));
-  const parse = (from: Stored['from']): Bookmark['from'] => {
-    if (typeof from === 'number') return { time: from };
-    return from === 'earliest' || from === 'snapshot' ? from : (parsePositions(from) as ParsedPosition[])[0];
+  const what = "a group's position";
+  const { topics } = decodeJson<{ topics: [string, Stored][] }>(what, text, (stored) =>
+    stored.topics.every(([name, { stream, id }]) => isText(name) && isText(stream) && isCount(id)),
+  );
+  const parse = (name: string, from: Stored['from']): Bookmark['from'] => {
+    if (Number.isFinite(from)) return { time: from as number };
+    if (from === 'earliest' || from === 'snapshot') return from;
+    const position = typeof from === 'string' ? parsePositions(from)?.[0] : undefined;
+    if (position?.topic !== name) throw damaged(what);
+    return position;
   };
-  return new Map(topics.map(([name, stored]) => [name, { ...stored, from: parse(stored.from) }]));
+  return new Map(topics.map(([name, stored]) => [name, { ...stored, from: parse(name, stored.from) }]));
 }
 
 export function deadLetterOf(item: Item, topics: string, error: Error, attempts: number): DeadLetter {

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { toBytes, type ViewPlan } from '../../../core/src/replicating.js';
-import type { SchemaSpec } from '../../../data/src/index.js';
-import { decodeClone, VERSION } from './version.js';
+import { tagOf, type SchemaSpec } from '../../../data/src/index.js';
+import { decodeClone, isCount, isText, VERSION } from './version.js';
 
 interface Stored {
   /** Random. A topic that is made anew under the same name has another, and shares nothing with this one. */
@@ -51,8 +51,18 @@ export function encodeManifest({ topics, merged }: Manifest): Uint8Array {
   return toBytes({ v: VERSION, topics, merged });
 }
 
+export function isSoundTopic(topic: StoredTopic): boolean {
+  const { life, spec } = topic;
+  const isWhole = topic.kind === 'view' ? topic.plan.inputs.every(isText) : isCount(topic.revision);
+  return isWhole && isText(life) && spec.columns.every(({ name, type }) => isText(name) && isText(type));
+}
+
+export function isSoundManifest({ topics, merged }: Manifest): boolean {
+  return tagOf(topics) === 'Map' && [...topics.values()].every(isSoundTopic) && merged.every(isText);
+}
+
 export function decodeManifest(bytes: Uint8Array): Manifest {
-  return decodeClone('a manifest', bytes);
+  return decodeClone('a manifest', bytes, isSoundManifest);
 }
 
 /** Each comes after those that it reads. */

@@ -1,6 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import type { Entry, From, GroupMember, Item } from '../../../core/src/replicating.js';
-import { parsePositions, RingsideError, toError, type ParsedPosition } from '../../../data/src/index.js';
+import { parsePositions, toError, type ParsedPosition } from '../../../data/src/index.js';
+import { unsettledBy } from '../catching-up.js';
 import type { Context } from '../context.js';
 import { deadLetterOf, decodeBookmarks, encodeBookmarks, type Bookmark } from '../format/group-record.js';
 import type { Job, Tenure } from '../presence.js';
@@ -123,8 +124,7 @@ export class Member implements GroupMember, Job {
       const timeout = settings.slowSubscriberTimeout;
       if (progress !== last.progress || !calling) last = { progress, since: performance.now() };
       if (performance.now() - last.since < timeout) return false;
-      const message = `settled(): subscriber "${name}" of "${source}" made no progress for ${timeout} ms.`;
-      throw new RingsideError('SLOW_SUBSCRIBER', message, { source, subscriber: name });
+      throw unsettledBy(name, source, timeout);
     };
   }
 

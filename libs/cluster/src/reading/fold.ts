@@ -2,7 +2,7 @@ import { LocalSequencer, type LocalDestination, type Topic } from '../../../core
 import type { Part } from '../../../data/src/index.js';
 import type { Context } from '../context.js';
 import { BlobReader, placeGone, type Capture, type TopicState } from '../format/checkpoint.js';
-import { decodeHeader, stampOrigin, type Remarks } from '../format/commits.js';
+import { decodeHeader, decodeRows, stampOrigin, type Remarks } from '../format/commits.js';
 import { decodeManifest, NO_MANIFEST, type Manifest, type StoredTopic } from '../format/manifest.js';
 import type { Ledger, Place } from '../ledger.js';
 import type { Checkpoint, StoredEntry } from '../store/store.js';
@@ -217,18 +217,18 @@ export class Fold {
   }
 
   private commit({ id, header, body }: StoredEntry): void {
-    const { topics, commits, input, readings = [] } = decodeHeader(header);
+    const decoded = decodeHeader(header, body.length);
+    const { topics, commits, input, readings = [] } = decoded;
     const find = (name: string, life?: string): TopicFold | undefined => {
       const topic = this.topics.get(name);
       return topic && topic.after < id && topic.stored.life === (life ?? topic.stored.life)
         ? topic
         : undefined;
     };
-    let offset = 0;
-    const tables = topics.map(({ name, life, bytes }) => {
-      const topic = find(name, life);
-      const data = body.subarray(offset, (offset += bytes));
-      return topic && { topic, rows: bytes > 0 ? topic.codec.decode(data) : undefined, at: 0 };
+    const found = topics.map(({ name, life }) => find(name, life));
+    const tables = decodeRows(decoded, body, (n) => found[n]?.codec).map((rows, n) => {
+      const topic = found[n];
+      return topic && { topic, rows, at: 0 };
     });
     for (const { parts: listed, silent, replaced, metadata, written, loaded = [], message } of commits) {
       const parts: Part<LocalDestination>[] = [];

@@ -5,24 +5,12 @@ import { FOR_CLUSTER, parseEndpoint, type Endpoint, type RedisConnection } from 
 
 export type Client = IORedis.Redis | IORedis.Cluster;
 
-export interface ClientSettings {
-  /** For reaching one server, in milliseconds. Commands get no time-out here. */
-  readonly timeout: number;
-  /** `false` makes a client that ends with its first connection. */
-  readonly reconnect?: boolean;
-}
-
 export function loadIORedis(owner: string): typeof IORedis {
   return loadPeer<typeof IORedis>(owner, 'ioredis');
 }
 
 export function isCluster(client: Client): client is IORedis.Cluster {
   return client.isCluster;
-}
-
-/** Milliseconds before the given try, which counts from 1. */
-export function reconnectDelay(attempt: number): number {
-  return Math.min(25 * 2 ** (attempt - 1), 400) * (1 + Math.random() / 4);
 }
 
 function endpointsOf({ url, sentinel, nodes }: RedisConnection): Endpoint[] {
@@ -61,19 +49,16 @@ function tendDetector(client: IORedis.Redis): void {
 }
 
 /**
- * Makes a client from checked options. It does nothing until its `connect()`, never sends a command twice, and has a
- * listener for 'error'. Its errors may hold a password: pass them through `explain`.
+ * Makes a client from checked options. It does nothing until its `connect()`, ends with its first connection, never
+ * sends a command twice, and has a listener for 'error'. Its errors may hold a password: pass them through `explain`.
+ * `timeout` is for reaching one server, in milliseconds. Commands get none here.
  */
-export function createClient(
-  owner: string,
-  connection: RedisConnection,
-  { timeout, reconnect = true }: ClientSettings,
-): Client {
+export function createClient(owner: string, connection: RedisConnection, timeout: number): Client {
   const { Redis, Cluster } = loadIORedis(owner);
   const endpoints = endpointsOf(connection);
   const seeds = endpoints.map(({ host, port }) => ({ host, port }));
   const { username, password } = endpoints.find((each) => each.password ?? each.username) ?? {};
-  const retry = (attempt: number): number | null => (reconnect ? reconnectDelay(attempt) : null);
+  const never = (): null => null;
   const given = connection.redis ?? {};
   const secure = given.tls !== undefined || endpoints.some((each) => each.secure);
   // Node sends no server name unless it is told one, and hosted services route by it.
@@ -90,8 +75,7 @@ export function createClient(
     disconnectTimeout: 0,
     autoResendUnfulfilledCommands: false,
     maxRetriesPerRequest: 0,
-    enableReadyCheck: reconnect,
-    maxLoadingRetryTime: 250,
+    enableReadyCheck: false,
     // These two make ioredis 6 behave as 5 does.
     protocol: 2,
     maintNotifications: 'disabled',
@@ -105,18 +89,13 @@ export function createClient(
       ...Object.fromEntries(Object.entries(given).filter(([name]) => Object.hasOwn(FOR_CLUSTER, name))),
       redisOptions: options,
       lazyConnect: true,
-      enableReadyCheck: reconnect,
+      enableReadyCheck: false,
       // Nodes are connected on first use, and without a queue the commands after the first would fail meanwhile.
-      enableOfflineQueue: !reconnect,
-      clusterRetryStrategy: retry,
+      enableOfflineQueue: true,
+      clusterRetryStrategy: never,
       // At 0, a command whose connection was lost is not sent again.
       retryDelayOnFailover: 0,
       retryDelayOnClusterDown: 0,
-    });
-    const cluster = client;
-    // With those at 0, nothing else would look for the successor of a node that has gone.
-    cluster.on('-node', () => {
-      if (reconnect && cluster.status === 'ready') cluster.refreshSlotsCache();
     });
   } else {
     const place: IORedis.RedisOptions = connection.sentinel
@@ -125,7 +104,7 @@ export function createClient(
           sentinels: seeds,
           sentinelPassword: connection.sentinel.password,
           sentinelCommandTimeout: timeout,
-          sentinelRetryStrategy: retry,
+          sentinelRetryStrategy: never,
           sentinelReconnectStrategy: () => 5000,
           enableTLSForSentinelMode: secure,
           // A master that has been replaced takes writes for some seconds more, and then loses them.
@@ -136,8 +115,7 @@ export function createClient(
       ...place,
       ...options,
       enableOfflineQueue: false,
-      retryStrategy: retry,
-      reconnectOnError: ({ message }) => reconnect && message.startsWith('READONLY'),
+      retryStrategy: never,
     });
     if (connection.sentinel) tendDetector(client);
   }

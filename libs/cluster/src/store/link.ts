@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis';
 import type { RingsideError } from '../../../data/src/index.js';
-import { isCluster, reconnectDelay, type Client } from './connect.js';
+import { isCluster, type Client } from './connect.js';
 import { Watchdog, type Wait } from './watchdog.js';
 
 export type Argument = string | number | Buffer;
@@ -13,7 +13,6 @@ export interface LinkSettings {
   readonly timeout: number;
   /** For a new connection, which may have to try several servers. */
   readonly connectTimeout: number;
-  /** Makes a client that does not reconnect. */
   readonly create: () => Client;
   /** What a new connection must get through before it is used. */
   readonly prepare: (send: Send) => Promise<void>;
@@ -24,6 +23,11 @@ export interface LinkSettings {
 }
 
 const REFRESH_INTERVAL = 100;
+
+/** Milliseconds before the given try, which counts from 1. */
+function reconnectDelay(attempt: number): number {
+  return Math.min(25 * 2 ** (attempt - 1), 400) * (1 + Math.random() / 4);
+}
 
 /**
  * A connection that is made again for as long as it is open. Each try has a new client, so that nothing of a failed one can

@@ -1,6 +1,5 @@
-import { RingsideError } from '../../../data/src/index.js';
 import { addressOf, createClient, databaseOf, isCluster, loadIORedis, type Client } from './connect.js';
-import { checkConnection, type RedisConnection } from './connection-options.js';
+import type { RedisConnection } from './connection-options.js';
 import { explain } from './failures.js';
 import { Link, type Send } from './link.js';
 import { INSPECT } from './lua/inspect.js';
@@ -21,13 +20,8 @@ export interface StoreOptions extends RedisConnection {
   readonly commandTimeout: number;
 }
 
-/** It touches no network before `connect`. `owner` starts each message. */
+/** From checked options. It touches no network before `connect`. `owner` starts each message. */
 export function openStore(owner: string, options: StoreOptions): Store {
-  checkConnection(owner, options);
-  if (/[{}]/.test(options.prefix)) {
-    const message = `${owner}: option "prefix" cannot have braces, since it is part of a hash tag.`;
-    throw new RingsideError('INVALID_OPTION', message, { option: 'prefix' });
-  }
   return new RedisStore(owner, options);
 }
 
@@ -115,7 +109,7 @@ class RedisStore implements Store {
   }
 
   private createClient(): Client {
-    return createClient(this.owner, this.options, { timeout: this.options.commandTimeout, reconnect: false });
+    return createClient(this.owner, this.options, this.options.commandTimeout);
   }
 
   /** Every node of a Cluster hears all that is published, so any one will do. Each try takes the next. */

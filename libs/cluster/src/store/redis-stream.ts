@@ -1,3 +1,4 @@
+import { damaged } from '../format/version.js';
 import { blobKey, Blobs } from './blobs.js';
 import { APPEND } from './lua/append.js';
 import { READ_HASH } from './lua/contents.js';
@@ -83,6 +84,7 @@ export class RedisStream implements Stream {
       // The fields of this format have a fixed order, and every format starts with its number.
       const text = (index: number): string => fields[2 * index + 1].toString();
       this.checkFormat(`entry ${id} of ${key}`, text(0));
+      if (fields.length < 14) throw damaged(`an entry, ${id} of ${key},`);
       this.space.sightings.note(Number(text(2)), id);
       return {
         id,

@@ -1,4 +1,5 @@
 import { OffsetForm } from '../../../core/src/connectors/offset-form.js';
+import { damaged } from '../format/version.js';
 
 /** How far a stream has been read. It is the connector's offset. */
 export interface Bookmark {
@@ -17,7 +18,7 @@ export interface Extent {
   readonly lastId: string;
 }
 
-export const START = '0-0';
+const START = '0-0';
 const FORM = new OffsetForm('redis', 1);
 /** An id above this is taken for one that Redis made from its clock. */
 const CLOCK_ID = '1000000000000-0';
@@ -27,8 +28,11 @@ export function offsetOf({ key, id, count }: Bookmark): string {
 }
 
 export function bookmarkOf(owner: string, offset: string | undefined): Bookmark | undefined {
-  const [id, count, ...key] = FORM.read(owner, offset)?.split(' ') ?? [];
-  return id ? { id, count: count === '?' ? undefined : Number(count), key: key.join(' ') } : undefined;
+  const body = FORM.read(owner, offset);
+  if (body === undefined) return undefined;
+  const [, id, count, key] = /^(\d+-\d+) (\d+|\?) (.*)$/s.exec(body) ?? [];
+  if (!id) throw damaged(`an offset of ${owner}`);
+  return { id, count: count === '?' ? undefined : Number(count), key };
 }
 
 function isBefore(a: string, b: string): boolean {

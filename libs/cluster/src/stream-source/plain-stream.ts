@@ -21,7 +21,7 @@ export class PlainStream {
     private readonly settings: Settings,
     private readonly signal: AbortSignal,
   ) {
-    this.client = createClient(settings.owner, settings, { timeout: TIMEOUT, reconnect: false });
+    this.client = createClient(settings.owner, settings, TIMEOUT);
     this.client.on(
       'error',
       (error: Error & { lastNodeError?: Error }) => (this.cause ??= error.lastNodeError ?? error),

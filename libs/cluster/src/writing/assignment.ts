@@ -8,23 +8,11 @@ import {
 } from '../../../core/src/replicating.js';
 import type { Commit } from '../../../data/src/index.js';
 import type { Context } from '../context.js';
-import { checkVersion, VERSION } from '../format/version.js';
+import { decodeOffset, encodeOffset } from '../format/offset-record.js';
 import type { Ledger } from '../ledger.js';
 import type { Tenure } from '../presence.js';
 import { OutboxDestination } from './destination.js';
 import { Outbox, type OutboxOwner } from './outbox.js';
-
-/** What is stored for a connector, as JSON. The offset holds only for these lives of its sources. */
-interface StoredOffset {
-  readonly offset: string;
-  readonly sources: readonly (readonly [name: string, life: string])[];
-}
-
-function offsetIn(stored: string | undefined): StoredOffset | undefined {
-  return stored === undefined
-    ? undefined
-    : checkVersion<StoredOffset>("a connector's offset", JSON.parse(stored));
-}
 
 /** A connector or a bootstrap provider, as the cluster sees it. */
 export class Assignment implements FeederPermit {
@@ -89,10 +77,10 @@ export class Assignment implements FeederPermit {
     );
     const outboxFor = (key: string): Outbox => {
       const valuesOf = (offset: string): Record<string, string> => ({
-        [key]: JSON.stringify({ v: VERSION, offset, sources: [...sources] }),
+        [key]: encodeOffset(offset, sources),
       });
       const made = new Outbox(ledger, this.owner, context, { sources, tenure, valuesOf: tenure && valuesOf });
-      const last = offsetIn(values[key]);
+      const last = decodeOffset(values[key]);
       if (last?.sources.every(([source, life]) => (sources.get(source) ?? life) === life))
         made.offset = last.offset;
       return made;
@@ -106,7 +94,7 @@ export class Assignment implements FeederPermit {
       returns.commit({ parts: [], note: { offset } }).catch(() => undefined);
     };
     // A stored offset stands for an anchor, except of a source that the connector has gained since.
-    const known = new Map(offsetIn(values[name])?.sources);
+    const known = new Map(decodeOffset(values[name])?.sources);
     if (outbox.offset !== undefined && [...sources.keys()].every((source) => known.has(source)))
       feeder.anchor?.drop();
     else feeder.anchor?.lift();

@@ -1,6 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import type { Chunk } from '../../../data/src/index.js';
-import type { Draft, Stretch } from '../format/commits.js';
+import type { Stretch } from '../format/arrow-writer.js';
+import type { Draft } from '../format/commits.js';
 import type { OutboxDestination } from './destination.js';
 
 /** Every replica applies an entry without giving its event loop back, so commits share one only up to these. */

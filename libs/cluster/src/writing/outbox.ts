@@ -32,7 +32,7 @@ export interface OutboxOwner {
   impatient(): void;
 }
 
-export function superseded(name: string): RingsideError {
+function superseded(name: string): RingsideError {
   const message = `Source "${name}": another replica has defined it in a way that this one cannot follow. Nothing was written.`;
   return new RingsideError('SUPERSEDED', message, { source: name });
 }

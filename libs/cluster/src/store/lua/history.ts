@@ -1,7 +1,7 @@
 import { FORMAT } from './script.js';
 
 /** What an entry is taken to cost Redis, in bytes, besides its header and body. */
-export const ENTRY_OVERHEAD = 100;
+const ENTRY_OVERHEAD = 100;
 const SPANS_KEPT = 32;
 
 /**
