@@ -6,7 +6,7 @@ import { widens } from '../../types.js';
 import { interval, type Interval } from '../../values/interval.js';
 
 /** If the expression adds a constant interval of fixed length to a time: that time, and the milliseconds. */
-export function splitShift(node: Expression): [time: Expression, milliseconds: number] | undefined {
+function splitShift(node: Expression): [time: Expression, milliseconds: number] | undefined {
   if (node.kind !== 'call' || node.type !== 'timestamp' || node.operands.length !== 2) return undefined;
   const { name } = routineOf(node.routine);
   const [time, span] = node.operands[0].type === 'interval' ? node.operands.toReversed() : node.operands;
@@ -22,7 +22,7 @@ export function shifted(time: Expression, milliseconds: number): Expression {
 }
 
 /** The operand of a cast that gives each value one of its own. */
-export function uncast(node: Expression): Expression | undefined {
+function uncast(node: Expression): Expression | undefined {
   if (node.kind !== 'call' || routineOf(node.routine).name !== `:${node.type}`) return undefined;
   const [operand] = node.operands;
   const toFloat = node.type === 'real' || node.type === 'double';

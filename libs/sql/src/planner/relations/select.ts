@@ -6,8 +6,26 @@ import { shiftOf } from '../expressions/shift.js';
 import { reference, sizeOf } from '../expressions/tree.js';
 import { expiryLater } from './expiry.js';
 import type { Graph } from './graph.js';
-import { byId, columnOf, keyAmong, type Column, type Columns, type Relation } from './relation.js';
+import {
+  byId,
+  columnOf,
+  keyAmong,
+  type Column,
+  type Columns,
+  type Relation,
+  type RelationOf,
+} from './relation.js';
 import { later } from './timing.js';
+
+type Step = Pick<RelationOf<'select'>, 'columns' | 'over'> &
+  Partial<Pick<RelationOf<'select'>, 'conjuncts' | 'computed' | 'key' | 'grows'>>;
+
+/** Unless `step` says otherwise, it keeps every row of its input, and their key, and computes nothing. */
+export function select(graph: Graph, input: Relation, step: Step): Relation {
+  const { key, appendOnly, grows } = input;
+  const same = { conjuncts: [], computed: new Map<number, Expression>(), key, appendOnly, grows };
+  return graph.add({ kind: 'select', inputs: [input], ...same, ...step });
+}
 
 /** The conjuncts with their nullability worked out, and the columns as the rows that pass them all have them. */
 export function narrow(
@@ -43,15 +61,11 @@ export function filter(
   if (given.length === 0) return input;
   const [conjuncts, columns] = narrow(graph, input.columns, given);
   const fixed = new Set(conjuncts.flatMap(fixedColumns).map((id) => columnOf(input, id).origin));
-  return graph.add({
-    kind: 'select',
+  return select(graph, input, {
     conjuncts,
-    computed: new Map(),
     over: (other) => filter(graph, other, given, expires),
     columns,
-    inputs: [input],
     key: input.key.filter((id) => !fixed.has(columnOf(input, id).origin)),
-    appendOnly: input.appendOnly,
     grows: input.grows && !expires,
   });
 }
@@ -90,19 +104,7 @@ function extend(graph: Graph, input: Relation, added: ReadonlyMap<number, [strin
     computed.set(id, value);
     columns.set(id, computedColumn(graph, input, id, name, value));
   }
-  const { key, appendOnly, grows } = input;
-  const over = (other: Relation): Relation => extend(graph, other, added);
-  return graph.add({
-    kind: 'select',
-    conjuncts: [],
-    computed,
-    over,
-    columns,
-    inputs: [input],
-    key,
-    appendOnly,
-    grows,
-  });
+  return select(graph, input, { computed, columns, over: (other) => extend(graph, other, added) });
 }
 
 /** Gives each value a column, unless it is one already. The names are for EXPLAIN. */
@@ -127,18 +129,8 @@ export function compute(
 
 /** The same rows, of whose columns more is known. */
 export function annotate(graph: Graph, input: Relation, describe: (column: Column) => Column): Relation {
-  const { key, appendOnly, grows } = input;
-  return graph.add({
-    kind: 'select',
-    conjuncts: [],
-    computed: new Map(),
-    over: (other) => annotate(graph, other, describe),
-    columns: byId(Array.from(input.columns.values(), describe)),
-    inputs: [input],
-    key,
-    appendOnly,
-    grows,
-  });
+  const columns = byId(Array.from(input.columns.values(), describe));
+  return select(graph, input, { columns, over: (other) => annotate(graph, other, describe) });
 }
 
 /** Gives columns new ids, so that one relation can stand on both sides of a join. Of the rest it keeps few. */
@@ -156,15 +148,10 @@ export function rename(graph: Graph, input: Relation, renamed: ReadonlyMap<numbe
     if (!origins.has(column.origin)) origins.set(column.origin, id);
     return { ...column, id, origin: origins.get(column.origin) ?? id };
   });
-  return graph.add({
-    kind: 'select',
-    conjuncts: [],
+  return select(graph, input, {
     computed: new Map(Array.from(ids, ([old, id]) => [id, reference(columnOf(input, old))])),
     over: (other) => rename(graph, other, ids),
     columns: byId(columns),
-    inputs: [input],
     key: key.map((id) => ids.get(id) ?? id),
-    appendOnly: input.appendOnly,
-    grows: input.grows,
   });
 }

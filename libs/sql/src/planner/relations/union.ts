@@ -4,6 +4,7 @@ import { reference } from '../expressions/tree.js';
 import { sharedExpiry } from './expiry.js';
 import type { Graph } from './graph.js';
 import { byId, columnOf, keyAmong, type Column, type Relation } from './relation.js';
+import { select } from './select.js';
 import { slowest } from './timing.js';
 
 export interface Branch {
@@ -87,19 +88,7 @@ export function union(graph: Graph, branches: readonly Branch[]): [Relation, num
       const own = slots[n][branch];
       computed.set(id, own ? reference(own) : constant(type, null));
     }
-    const { appendOnly, grows } = input;
-    const over = (other: Relation): Relation => conform(other, branch);
-    return graph.add({
-      kind: 'select',
-      conjuncts: [],
-      computed,
-      over,
-      columns,
-      inputs: [input],
-      key,
-      appendOnly,
-      grows,
-    });
+    return select(graph, input, { computed, columns, key, over: (other) => conform(other, branch) });
   };
   const inputs = branches.map(({ relation }, branch) => conform(relation, branch));
   const appendOnly = inputs.every((input) => input.appendOnly);
