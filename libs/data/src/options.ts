@@ -1,4 +1,4 @@
-import { preview, RingsideError, tagOf, type ErrorCode } from './errors.js';
+import { preview, RingsideError, shortened, tagOf, type ErrorCode } from './errors.js';
 import { suggest } from './suggest.js';
 import { toTimestamp } from './time.js';
 
@@ -25,7 +25,7 @@ export function parseOptions<Rules extends Record<string, Rule<unknown>>>(
   for (const [option, value] of Object.entries(options as object)) {
     if (!Object.hasOwn(rules, option)) {
       const hint = suggest(option, Object.keys(rules));
-      throw new RingsideError(code, `${owner}: unknown option "${option}". ${hint}`, { option });
+      throw new RingsideError(code, `${owner}: unknown option "${shortened(option)}". ${hint}`, { option });
     }
     if (value === undefined) continue;
     parsed[option] = rules[option](value, (reason) => {

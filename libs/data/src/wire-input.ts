@@ -22,31 +22,51 @@ function unboxed(value: unknown): string | undefined {
 
 function endOfString(json: string, from: number): number {
   let at = from;
-  while (json[at] !== '"') at += json[at] === '\\' ? 2 : 1;
+  while (at < json.length && json[at] !== '"') at += json[at] === '\\' ? 2 : 1;
   return at + 1;
 }
 
-/** As `JSON.parse`, but a number that it might change is kept as its digits, for `wireRowReader` to read. */
-export function parseExactJson(json: string): unknown {
-  const plain: unknown = JSON.parse(json);
-  if (!MAY_ROUND.test(json)) return plain;
+/** Puts each number that parsing might change in a string, after `mark`. It gives `undefined` if there is none. */
+function withMarkedNumbers(json: string, mark: string): string | undefined {
   const token = /"|-?\d[\d.eE+-]*/g;
-  let mark: string | undefined;
   let marked = '';
   let copied = 0;
   for (let match; (match = token.exec(json));) {
     const [text] = match;
     if (text === '"') token.lastIndex = endOfString(json, token.lastIndex);
     else if (MAY_ROUND.test(text) && (String(+text) !== text || Math.abs(+text) > Number.MAX_SAFE_INTEGER)) {
-      marked += `${json.slice(copied, match.index)}"${(mark ??= crypto.randomUUID())}${text}"`;
+      marked += `${json.slice(copied, match.index)}"${mark}${text}"`;
       copied = token.lastIndex;
     }
   }
-  const prefix = mark;
-  if (prefix === undefined) return plain;
-  return JSON.parse(marked + json.slice(copied), (_, value: unknown) =>
-    typeof value === 'string' && value.startsWith(prefix) ? digitsOf(value.slice(prefix.length)) : value,
-  );
+  return copied > 0 ? marked + json.slice(copied) : undefined;
+}
+
+/** A reviver would do this by recursion, and overflow the stack on a value that nests deep. */
+function withDigits(whole: unknown, mark: string): unknown {
+  const root = { whole };
+  const pending: Record<string, unknown>[] = [root];
+  for (let members; (members = pending.pop());) {
+    for (const name of Array.isArray(members) ? members.keys() : Object.keys(members)) {
+      const value = members[name];
+      if (typeof value === 'object' && value !== null) pending.push(value as Record<string, unknown>);
+      else if (typeof value === 'string' && value.startsWith(mark))
+        members[name] = digitsOf(value.slice(mark.length));
+    }
+  }
+  return root.whole;
+}
+
+/** As `JSON.parse`, but a number that it might change is kept as its digits, for `wireRowReader` to read. */
+export function parseExactJson(json: string): unknown {
+  if (!MAY_ROUND.test(json)) return JSON.parse(json);
+  // 48 random bits, which no sender can guess. More would only lengthen each number.
+  const mark = crypto.randomUUID().slice(-12);
+  const marked = withMarkedNumbers(json, mark);
+  if (marked === undefined) return JSON.parse(json);
+  // It throws for a number that is malformed, or that stands for a key. As a string either would pass.
+  JSON.parse(json);
+  return withDigits(JSON.parse(marked), mark);
 }
 
 type Refuse = (reason: string) => never;

@@ -1,7 +1,9 @@
-import { MAX_NESTING, RingsideError, type ErrorCode } from '../../data/src/index.js';
+import { MAX_NESTING, RingsideError, shortened, type ErrorCode } from '../../data/src/index.js';
 
 /** How many characters an excerpt shows on each side of the place. */
 const CONTEXT = 40;
+/** A reason can quote a name of any number of parts, or a list of any length. */
+const MAX_REASON = 800;
 
 /** What is wrong with some SQL. Whoever knows its owner and its text turns this into the user's error. */
 export class Refusal extends Error {
@@ -12,7 +14,7 @@ export class Refusal extends Error {
     readonly code: ErrorCode = 'INVALID_SQL',
     readonly details: Readonly<Record<string, string | number>> = {},
   ) {
-    super(reason);
+    super(shortened(reason, MAX_REASON));
   }
 
   /** As the error of a filter, which has one code for all that is wrong with its SQL. */

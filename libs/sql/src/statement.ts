@@ -1,4 +1,4 @@
-import type { ColumnSpec } from '../../data/src/index.js';
+import type { ColumnSpec, Default } from '../../data/src/index.js';
 import type { Catalog, PlannedView } from './planner/catalog.js';
 
 /** Every `at` is an index into the script's text, in UTF-16 units. */
@@ -15,9 +15,6 @@ export interface Option {
   readonly value: string | number | boolean;
   readonly at: number;
 }
-
-/** What a column takes when a write leaves it out. A `value` is in a form that `push` accepts. */
-export type Default = { readonly value: unknown } | 'now' | 'uuid';
 
 /** A SELECT that has been parsed, but whose names are not yet resolved. */
 export interface Query {
@@ -41,6 +38,7 @@ export interface CreateSource extends Creation {
   readonly key: string[];
   /** `delay` is in milliseconds. */
   readonly watermark?: { readonly column: string; readonly delay: number };
+  /** A `value` is in a form that `push` accepts. */
   readonly defaults: Map<string, Default>;
 }
 

@@ -2,6 +2,7 @@ import { hasSqlDetails, loadModule, parseSync, scanSync, type RawStmt, type Scan
 import { MAX_NESTING } from '../../../data/src/index.js';
 import { Refusal, tooDeep } from '../refusal.js';
 import type { Syntax } from '../syntax.js';
+import { isComment, lexemesOf } from './lexemes.js';
 import { BEFORE_CONDITION, SourceText } from './source-text.js';
 import { SyntaxReader } from './syntax-reader.js';
 
@@ -23,7 +24,24 @@ export function admit(text: string, prefix: string, hint: string): SourceText {
   // The parser would take a NUL for the end of the text, and drop the conditions after it.
   const unreadable = text.search(/[\0\p{Cs}]/u);
   if (unreadable >= 0) throw new Refusal('SQL text cannot hold a NUL or a lone surrogate.', unreadable);
-  return source;
+  const run = findLongRun(text) === undefined ? undefined : findLongRun(withoutQuoted(text));
+  if (run === undefined) return source;
+  const reason = `SQL may have at most ${MAX_NESTING} operator characters in a row, also in /* comments */.`;
+  throw new Refusal(reason, run, 'LIMIT_EXCEEDED');
+}
+
+/** The scanner reads such a run anew for each sign or comment in it, so 1 MiB of them would take most of an hour. */
+function findLongRun(text: string): number | undefined {
+  for (const run of text.matchAll(/[-+*/<>=~!@#%^&|`?]+/g)) if (run[0].length > MAX_NESTING) return run.index;
+  return undefined;
+}
+
+/** Has blanks in place of strings, quoted names and line comments. */
+function withoutQuoted(whole: string): string {
+  let rest = '';
+  for (const { text, at } of lexemesOf(whole))
+    if (!/^(--|e?'|"|\$)/i.test(text)) rest = rest.padEnd(at) + text;
+  return rest;
 }
 
 export function parseCondition(text: string): Syntax {
@@ -77,7 +95,7 @@ function checkBrackets(source: SourceText): void {
 /** The one clause that leaves no trace in the tree. */
 function isForReadOnly(source: SourceText): boolean {
   if (!/\bonly\b/i.test(source.text)) return false;
-  const words = Array.from(tokensOf(source), ({ text }) => text).filter((text) => !/^(--|\/\*)/.test(text));
+  const words = Array.from(tokensOf(source), ({ text }) => text).filter((text) => !isComment(text));
   return words.slice(-3).join(' ').toLowerCase() === 'for read only';
 }
 

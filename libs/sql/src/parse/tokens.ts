@@ -1,6 +1,7 @@
 import { MAX_NESTING, preview } from '../../../data/src/index.js';
 import { Refusal, tooDeep } from '../refusal.js';
 import type { Name } from '../statement.js';
+import { folded, unquoted } from './lexemes.js';
 import { admit, scanTokens } from './parse.js';
 
 /** The parser would cut a longer name short without a word. */
@@ -33,7 +34,7 @@ export function tokenize(text: string): Token[] {
     if (tokenName === 'IDENT' && end - start - (text.startsWith('"') ? 2 : 0) > MAX_NAME_BYTES) {
       throw new Refusal(`a name in SQL may be at most ${MAX_NAME_BYTES} bytes long.`, at, 'LIMIT_EXCEEDED');
     }
-    const word = text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+    const word = folded(text);
     const isName = tokenName === 'IDENT' || (keywordKind > 0 && keywordKind !== RESERVED);
     tokens.push({ text, word, at, end: source.fromByte(end), depth, isName });
   }
@@ -150,7 +151,7 @@ export class TokenCursor {
 
 export function nameOf({ text, word, at }: Token): Name {
   const quoted = text.startsWith('"');
-  return { name: quoted ? text.slice(1, -1).replaceAll('""', '"') : word, quoted, at };
+  return { name: quoted ? unquoted(text) : word, quoted, at };
 }
 
 /** The index of the first token at or after a place. */

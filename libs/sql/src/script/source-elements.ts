@@ -1,6 +1,6 @@
 import type { ColumnDef, Constraint, Node } from 'libpg-query';
 import { parseColumnType } from '../../../data/src/column-types.js';
-import { MAX_COLUMNS, preview, suggest, type ColumnSpec } from '../../../data/src/index.js';
+import { MAX_COLUMNS, preview, suggest, type ColumnSpec, type Default } from '../../../data/src/index.js';
 import { constantDuration, constantValue } from '../bind/constants.js';
 import { named } from '../bind/scope.js';
 import { Clauses } from '../parse/clauses.js';
@@ -10,7 +10,7 @@ import { BEFORE_CONDITION, SourceText } from '../parse/source-text.js';
 import { SyntaxReader } from '../parse/syntax-reader.js';
 import { TokenCursor, type Token } from '../parse/tokens.js';
 import { Refusal, tooManyColumns, unsupported } from '../refusal.js';
-import type { CreateSource, Default, Name } from '../statement.js';
+import type { CreateSource, Name } from '../statement.js';
 import { isNow, type Syntax } from '../syntax.js';
 import type { Scalar } from '../types.js';
 import type { Json } from '../values/json.js';

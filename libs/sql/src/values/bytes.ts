@@ -1,3 +1,4 @@
+import { Buffer } from 'node:buffer';
 import { invalidInput } from './failure.js';
 
 export function compareBytes(a: Uint8Array, b: Uint8Array): number {
@@ -10,20 +11,24 @@ export function utf8(text: string): Uint8Array {
   return new TextEncoder().encode(text);
 }
 
-export function formatBytes(bytes: Uint8Array): string {
-  return `\\x${Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('')}`;
+export function formatBytes({ buffer, byteOffset, length }: Uint8Array): string {
+  return `\\x${Buffer.from(buffer, byteOffset, length).toString('hex')}`;
+}
+
+/** Blanks may stand between the pairs of digits. */
+function fromHex(text: string): Uint8Array {
+  const runs = text.slice(2).split(/\s+/);
+  if (runs.some((run) => run.length % 2 !== 0 || /[^\da-f]/i.test(run))) invalidInput('bytes', text);
+  return new Uint8Array(Buffer.from(runs.join(''), 'hex'));
 }
 
 export function parseBytes(text: string): Uint8Array {
-  if (text.startsWith('\\x')) {
-    const pairs = text.slice(2).match(/\S[^]?/g) ?? [];
-    return Uint8Array.from(pairs, (pair) =>
-      /^[\da-f]{2}$/i.test(pair) ? parseInt(pair, 16) : invalidInput('bytes', text),
-    );
-  }
-  const runs = text.split(/\\(\\|[0-3][0-7]{2})/).flatMap((run, n) => {
-    if (n % 2 === 1) return run === '\\' ? run.charCodeAt(0) : parseInt(run, 8);
-    return run.includes('\\') ? invalidInput('bytes', text) : Array.from(utf8(run));
-  });
-  return Uint8Array.from(runs);
+  if (text.startsWith('\\x')) return fromHex(text);
+  const unescaped = Buffer.from(text)
+    .toString('latin1')
+    .replace(/\\(\\|[0-3][0-7]{2})?/g, (_, escape: string | undefined) => {
+      if (escape === undefined) invalidInput('bytes', text);
+      return escape === '\\' ? escape : String.fromCharCode(parseInt(escape, 8));
+    });
+  return new Uint8Array(Buffer.from(unescaped, 'latin1'));
 }

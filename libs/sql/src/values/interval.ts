@@ -72,10 +72,13 @@ export function scaleInterval(value: Interval, scale: (part: number) => number):
   );
 }
 
-function quantity(amount: number, part: keyof Interval, size: number): Interval {
-  const [whole, fraction] = [Math.trunc(amount), (amount % 1) * size];
+/** The whole part is read apart from the fraction, since one double would lose the last digits of both. */
+function quantity(amount: string, part: keyof Interval, size: number): Interval {
+  const [digits, decimals = ''] = amount.replace(/^[+-]/, '').split('.');
+  const sign = amount.startsWith('-') ? -1 : 1;
+  const [whole, fraction] = [sign * Number(digits), sign * Number(`0.${decimals}`) * size];
   if (part === 'microseconds') {
-    return interval(0, 0, wholeMicroseconds(whole) * BigInt(size) + wholeMicroseconds(fraction));
+    return interval(0, 0, BigInt(digits) * BigInt(sign * size) + wholeMicroseconds(fraction));
   }
   if (part === 'months' && size > 1) return interval(whole * size + roundHalfEven(fraction), 0, 0n);
   const days = part === 'months' ? fraction * MONTH_DAYS : fraction;
@@ -88,19 +91,20 @@ export function parseInterval(text: string): Interval {
   if (text.length > 256) invalidInput('interval', text);
   const written = text.trim().toLowerCase();
   const iso = ISO_DURATION.exec(written);
-  const terms = iso ? iso[1].replace('m', 'mon') + (iso[2] ?? '') : written.replace(/^@| ago$/g, '');
+  const terms = iso ? iso[1].replaceAll('m', 'mon') + (iso[2] ?? '') : written.replace(/^@| ago$/g, '');
   let total = interval(0, 0, 0n);
   let read = 0;
   for (const [term, sign, hours, minutes, seconds = '0', amount, spelling] of terms.matchAll(TERM)) {
     read += term.length;
     if (hours) {
-      const time = wholeMicroseconds((Number(hours) * 60 + Number(minutes)) * 60e6 + Number(seconds) * 1e6);
+      const time =
+        (BigInt(hours) * 60n + BigInt(minutes)) * 60_000_000n + wholeMicroseconds(Number(seconds) * 1e6);
       total = addIntervals(total, interval(0, 0, sign === '-' ? -time : time));
       continue;
     }
     const unit =
       UNITS.find(([, spellings]) => spellings.test(spelling || 's')) ?? invalidInput('interval', text);
-    total = addIntervals(total, quantity(Number(amount), unit[2], unit[3]));
+    total = addIntervals(total, quantity(amount, unit[2], unit[3]));
   }
   if (read === 0 || read < terms.length) invalidInput('interval', text);
   return written.endsWith(' ago') ? negateInterval(total) : total;

@@ -1,11 +1,9 @@
-import { formatDecimal, toDecimal } from '../../../data/src/decimal.js';
+import { formatDecimal, MAX_SCALE, MAX_WHOLE_DIGITS, toDecimal } from '../../../data/src/decimal.js';
 import { divisionByZero, invalidInput, outOfRange } from './failure.js';
 
 // A numeric is its canonical text: no exponent, no leading zero, no "-0", and as many places as its scale.
 
 /** Postgres's own bounds. */
-const MAX_WHOLE_DIGITS = 131_072;
-const MAX_SCALE = 16_383;
 const MAX_QUOTIENT_SCALE = 1000;
 const MIN_QUOTIENT_DIGITS = 16;
 
@@ -46,7 +44,7 @@ function quotient(top: bigint, bottom: bigint, rounding: Rounding): bigint {
 }
 
 export function parseNumeric(text: string): string {
-  return checked(toDecimal(text.trim()) ?? invalidInput('numeric', text));
+  return toDecimal(text.trim()) ?? invalidInput('numeric', text);
 }
 
 /** Reads the digits where they lie, so it allocates nothing. */

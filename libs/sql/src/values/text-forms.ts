@@ -45,17 +45,19 @@ export function textFormOf(type: Scalar): TextForm<unknown> {
   return TEXT_FORMS[type] as TextForm<unknown>;
 }
 
-const ELEMENT = /\s*(?:"((?:[^"\\]|\\[^])*)"\s*|([^\s"\\,{}][^"\\,{}]*)),/gy;
+const ELEMENT = /\s*(?:"([^"]*)"\s*|([^\s"\\,{}][^"\\,{}]*)),/gy;
 
 /** Reads `{a,"b c",NULL}`, of one dimension. */
 export function parseArray(type: Scalar, text: string): unknown[] {
   const [, inner] = /^\{([^]*)\}$/.exec(text.trim()) ?? invalidInput(`${type}[]`, text);
   if (inner.trim() === '') return [];
-  const elements = Array.from(`${inner},`.matchAll(ELEMENT));
+  // With the escapes masked, the pattern needs no group that repeats, which would overflow V8's stack on a long text.
+  const elements = Array.from(`${inner.replace(/\\[^]/g, '\\\\')},`.matchAll(ELEMENT));
   if (elements.reduce((read, [all]) => read + all.length, 0) <= inner.length) invalidInput(`${type}[]`, text);
   const [parse] = TEXT_FORMS[type];
-  return elements.map(([, quoted, bare]) => {
-    if (bare === undefined) return parse(quoted.replace(/\\([^])/g, '$1'));
-    return /^null$/i.test(bare.trimEnd()) ? null : parse(bare.trimEnd());
+  return elements.map(({ 1: quoted, 2: bare, index }) => {
+    if (bare !== undefined) return /^null$/i.test(bare.trimEnd()) ? null : parse(bare.trimEnd());
+    const start = inner.indexOf('"', index) + 1;
+    return parse(inner.slice(start, start + quoted.length).replace(/\\([^])/g, '$1'));
   });
 }

@@ -31,16 +31,16 @@ export function checkLength(length: number): void {
   if (length > MAX_ROW_BYTES) fail('a text may be at most 16 MiB');
 }
 
-/** Postgres maps each character alone and to one character. JavaScript looks at context, and expands. */
+/** Postgres maps each character alone and to one character. JavaScript looks at the context of Σ, and expands İ. */
 export function lower(text: string): string {
-  if (!NOT_ASCII.test(text)) return text.toLowerCase();
-  return Array.from(text, (character) => sliceOf(character.toLowerCase(), 0, 1)).join('');
+  return (NOT_ASCII.test(text) ? text.replaceAll('Σ', 'σ').replaceAll('İ', 'i') : text).toLowerCase();
 }
 
 export function upper(text: string): string {
-  if (!NOT_ASCII.test(text)) return text.toUpperCase();
-  return Array.from(text, (character) => {
+  const whole = text.toUpperCase();
+  if (whole.length === text.length) return whole;
+  return text.replace(/\p{Changes_When_Uppercased}/gu, (character) => {
     const mapped = character.toUpperCase();
     return mapped.length === character.length ? mapped : character;
-  }).join('');
+  });
 }

@@ -35,10 +35,9 @@ export function fromMicroseconds(microseconds: bigint): number {
 export function parseTime(type: 'timestamp' | 'date', text: string): number {
   const written = text.trim();
   if (MOVING.test(written)) fail(`'${written}' changes with time, so it is not supported. Pass a parameter`);
+  const time = toTimestamp(written.replace(ZONE, '$1')) ?? invalidInput(type, text);
   // A date is the day as written, whatever the zone.
-  const iso = written.replace(ZONE, type === 'date' ? '' : '$1');
-  const time = toTimestamp(iso) ?? invalidInput(type, text);
-  return type === 'date' ? startOfDay(time) : time;
+  return type === 'date' ? (toTimestamp(written.slice(0, 'YYYY-MM-DD'.length)) as number) : time;
 }
 
 export function formatTime(type: 'timestamp' | 'date', time: number): string {
