@@ -65,10 +65,14 @@ function run(text: string, inputs: Map<string, Input>): PlannedView[] {
   });
 }
 
-/** The views of a script. A `retention` is in milliseconds. */
-export function planScript(text: string): PlannedView[] {
+export function sourceInputs(): Map<string, Input> {
   if (!sources) run(SOURCES, (sources = new Map()));
-  return run(text, new Map(sources));
+  return new Map(sources);
+}
+
+/** The views of a script, whose topics are added to `inputs`. A `retention` is in milliseconds. */
+export function planScript(text: string, inputs = sourceInputs()): PlannedView[] {
+  return run(text, inputs);
 }
 
 export function errorOf(step: () => unknown): RingsideError {

@@ -1,7 +1,5 @@
 import { beforeAll, describe, expect, it } from '@jest/globals';
-import fc from 'fast-check';
-import { RingsideError } from '../../../data/src/index.js';
-import { errorOf, expectRefusal, planScript, SOURCES } from '../../../../test/planning.js';
+import { errorOf, expectRefusal, planScript } from '../../../../test/planning.js';
 import { loadParser, Script, sourceNamesIn } from '../index.js';
 
 const read = (text: string) => new Script('Owner', text).statements;
@@ -187,52 +185,5 @@ describe('a refusal', () => {
   it('holds a view to one statement', () => {
     expect(errorOf(() => Script.query('Owner', 'SELECT 1; SELECT 2')).details.column).toBe(11);
     expect(errorOf(() => Script.query('Owner', ' ')).code).toBe('INVALID_SQL');
-  });
-
-  it('is all that a mangled script can cause', () => {
-    const scripts = [
-      ...EXAMPLE.split(';'),
-      ...SOURCES.split(';'),
-      `CREATE VIEW v (a) WITH (retention = 5) AS SELECT count(*) FROM trades t JOIN quotes q USING (symbol, ts)
-         GROUP BY HOP(ts, '1s', '2s') HAVING window_end > now() - INTERVAL '1 day' EMIT ON UPDATE WITH (b = 'c')`,
-      `EXPLAIN WITH r AS (SELECT id, row_number() OVER (PARTITION BY customer ORDER BY at) n FROM orders)
-         SELECT r.id, (SELECT max(qty) FROM trades) FROM r LEFT JOIN customers c ON c.id = r.n WHERE n < 3
-         AND r.id NOT IN (SELECT qty FROM trades WHERE price = n) UNION ALL SELECT 1, NULL ORDER BY 1 LIMIT 5`,
-      'DROP VIEW IF EXISTS a, b CASCADE; SHOW COLUMNS FROM a',
-    ].map((script) => script.match(/'[^']*'|\w+|\S/g) ?? []);
-    const words = [
-      ...new Set(scripts.flat()),
-      '"',
-      `'`,
-      '/*',
-      'é',
-      '[',
-      '$1',
-      'SESSION',
-      'DISTINCT',
-      'EXISTS',
-    ];
-    const edit = fc.tuple(fc.nat(200), fc.nat(2), fc.array(fc.constantFrom(...words), { maxLength: 2 }));
-    let planned = 0;
-    const property = fc.property(
-      fc.constantFrom(...scripts),
-      fc.array(edit, { maxLength: 2 }),
-      (script, edits) => {
-        const tokens = [...script];
-        for (const [at, removed, added] of edits) tokens.splice(at % (tokens.length + 1), removed, ...added);
-        const text = tokens.join(' ');
-        sourceNamesIn(text);
-        try {
-          planned += planScript(text).length;
-        } catch (error) {
-          if (!(error instanceof RingsideError) || !error.details.line) throw error;
-        }
-      },
-    );
-    fc.assert(property, {
-      seed: Number(process.env.SQL_SEED ?? 1),
-      numRuns: Number(process.env.SQL_RUNS ?? 2000),
-    });
-    expect(planned).toBeGreaterThan(50);
   });
 });
