@@ -1,7 +1,7 @@
 // Plans SQL against a few sources, for the specs of libs/sql. Each plan is checked against what operators rely on.
 import { expect } from '@jest/globals';
 import assert from 'node:assert/strict';
-import { RingsideError, Schema, sourceSpec } from '../libs/data/src/index.js';
+import { parseOptions, RingsideError, Schema, sourceSpec, VIEW_RULES } from '../libs/data/src/index.js';
 import { Script, sourceInput, type Input, type PlannedView } from '../libs/sql/src/index.js';
 import { placeFields, type Expression, type Field, type ViewPlan } from '../libs/sql/src/runtime.js';
 
@@ -58,7 +58,7 @@ function run(text: string, inputs: Map<string, Input>): PlannedView[] {
     if (!('query' in statement)) return [];
     const name = 'name' in statement ? statement.name.name : 'explained';
     const retention = statement.options?.find((option) => option.name === 'retention')?.value;
-    const planned = statement.query.plan(name, catalog, typeof retention === 'number' ? { retention } : {});
+    const planned = statement.query.plan(name, catalog, parseOptions('Owner', { retention }, VIEW_RULES));
     checkPlan(planned.plan);
     inputs.set(name, planned.input);
     return planned;
@@ -70,7 +70,7 @@ export function sourceInputs(): Map<string, Input> {
   return new Map(sources);
 }
 
-/** The views of a script, whose topics are added to `inputs`. A `retention` is in milliseconds. */
+/** The views of a script, whose topics are added to `inputs`. */
 export function planScript(text: string, inputs = sourceInputs()): PlannedView[] {
   return run(text, inputs);
 }

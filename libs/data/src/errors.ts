@@ -52,7 +52,7 @@ export type ErrorCode =
   | 'CLOSED';
 
 /** Which of these there are depends on the code. */
-interface ErrorDetails {
+export interface ErrorDetails {
   readonly position?: string;
   readonly missed?: number;
   readonly undelivered?: number;

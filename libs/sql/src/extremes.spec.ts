@@ -39,7 +39,7 @@ it.each([
   ['millions of escapes', `E'${'\\;'.repeat(9e6)}'`],
   ['millions of doubled quotes', `"${'""'.repeat(9e6)}"`],
   ['a line comment with a line separator in it', '-- \u2028; CREATE SOURCE no\n'],
-  ['a string that goes on in the next line', `E'a'\n'\\'; CREATE SOURCE no'`],
+  ['a string that goes on in the next line', `E'a' -- b\n'\\'; CREATE SOURCE no'`],
   ['a dollar quote just after a number', '1$a$; CREATE SOURCE no $a$'],
 ])('finds the name of a source after %s', (_, text) => {
   expect(sourceNamesIn(`${text}; CREATE SOURCE s (a int)`)).toEqual(['s']);

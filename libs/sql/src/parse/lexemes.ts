@@ -9,11 +9,14 @@ export interface Lexeme {
 const START =
   /--[^\n\r]*|\/\*|[eE]?'|"|\$(?:[a-zA-Z_\u0080-\uffff][\w\u0080-\uffff]*)?\$|\d\w*|[\w\u0080-\uffff][\w$\u0080-\uffff]*|\S/g;
 
-/** By what opens it: the quote that closes it, and the longer marks that do not. A string can go on after a newline. */
-const MARKS: ReadonlyMap<string, RegExp> = new Map([
-  ['"', /""?/g],
-  ["'", /''?/g],
-  ["e'", /\\[^]|'(?:[ \t\f\v]*[\n\r][ \t\f\v\n\r]*)?'|'/g],
+/** What may stand between two parts of one string: blanks and line comments, with a newline among them. */
+const GAP = /[ \t\f\v]*(?:(?:--[^\n\r]*)?[\n\r][ \t\f\v]*){1,1000}/.source;
+
+/** By what opens it: the quote that closes it, and the longer marks that do not. */
+const MARKS: ReadonlyMap<string, string> = new Map([
+  ['"', '""?'],
+  ["'", `'(?:${GAP})?'|'`],
+  ["e'", String.raw`\\[^]|'(?:${GAP})?'|'`],
 ]);
 
 function endOfComment(text: string, from: number): number {
@@ -28,8 +31,8 @@ function endOfComment(text: string, from: number): number {
 }
 
 /** One pattern for the whole would overflow V8's stack on millions of escapes. */
-function endOfQuoted(text: string, from: number, pattern: RegExp): number {
-  const marks = new RegExp(pattern);
+function endOfQuoted(text: string, from: number, pattern: string): number {
+  const marks = new RegExp(pattern, 'g');
   marks.lastIndex = from;
   for (let mark; (mark = marks.exec(text));) if (mark[0].length === 1) return marks.lastIndex;
   return text.length;

@@ -91,7 +91,7 @@ it(
       } catch (error) {
         assertClearError(error);
         const { line, column } = error.details;
-        if (error.code !== 'INVALID_DEFINITION')
+        if (!/^INVALID_(DEFINITION|OPTION)$/.test(error.code))
           assert.ok(column <= text.split(/\r\n?|\n/)[line - 1].length + 1, error.message);
         return;
       }
