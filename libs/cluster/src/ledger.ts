@@ -2,18 +2,13 @@ import { performance } from 'node:perf_hooks';
 import { RingsideError } from '../../data/src/index.js';
 import type { Context } from './context.js';
 import { decodeManifest, NO_MANIFEST, type Manifest } from './format/manifest.js';
+import { decodePlace, type Place } from './format/place.js';
 import { Presence } from './presence.js';
 import type { Append, Appended, StoredEntry, Stream, StreamState } from './store/store.js';
 import { Tail } from './tail.js';
 import { persist, Pulse } from './waiting.js';
 
 const SKEWS = 8;
-
-/** Where the topics of a stream that has moved go on: at this `define` entry of that stream. */
-export interface Place {
-  readonly stream: string;
-  readonly id: number;
-}
 
 /** One stream, as this replica knows it. */
 export class Ledger {
@@ -74,7 +69,7 @@ export class Ledger {
 
   get movedTo(): Place | undefined {
     const text = this.presence.state?.movedTo;
-    return text === undefined ? undefined : (JSON.parse(text) as Place);
+    return text === undefined ? undefined : decodePlace(text);
   }
 
   /** The one that has its topics now, as far as this replica knows. */

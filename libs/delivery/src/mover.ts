@@ -187,7 +187,7 @@ export class Mover {
     // A keyed topic's new snapshot makes up for all.
     if (missed === 0 || (policy.interest & EVENT_BITS.reset && topic.schema.keyed)) return;
     const { dropped: counted } = moved;
-    moved.miss(missed, { point: 0, offset: -1 });
+    moved.miss(missed, { point: moved.mark.point, offset: -1 });
     // All but its lag had been counted when it was dropped.
     moved.dropped = isSameEpoch ? counted : counted + lag;
     this.untold.set(moved, { missed, progress });

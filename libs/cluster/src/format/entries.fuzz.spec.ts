@@ -14,6 +14,7 @@ import { decodeHeader, decodeRows, encodeCommits } from './commits.js';
 import { decodeBookmarks, encodeBookmarks } from './group-record.js';
 import { decodeManifest, encodeManifest } from './manifest.js';
 import { decodeOffset, encodeOffset } from './offset-record.js';
+import { decodePlace } from './place.js';
 
 const COLUMNS = { id: 'int', on: 'boolean?', big: 'bigint', at: 'double?', text: 'text?', raw: 'bytes' };
 const schema = new Schema({
@@ -204,6 +205,8 @@ describe('what else Redis holds', () => {
 
   it('is called damaged if it has the right version and the wrong shape', () => {
     expect(() => decodeManifest(toBytes({ v: 1 }))).toThrow(damaged('a manifest .*damaged'));
+    for (const header of ['{', 'null', '{"stream":"s"}'])
+      expect(() => decodePlace(header)).toThrow(damaged('move .*damaged'));
     expect(() => decodeOffset('{"v":1}')).toThrow(damaged('offset .*damaged'));
     expect(() => decodeBookmarks('{"v":1,"topics":[["t",{"stream":"s","id":1,"from":"x"}]]}')).toThrow(
       damaged('position .*damaged'),

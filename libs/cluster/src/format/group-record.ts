@@ -7,7 +7,7 @@ import {
   toError,
   type ParsedPosition,
 } from '../../../data/src/index.js';
-import type { Place } from '../ledger.js';
+import type { Place } from './place.js';
 import type { DeadLetter } from '../store/store.js';
 import { damaged, decodeJson, isCount, isText, VERSION } from './version.js';
 

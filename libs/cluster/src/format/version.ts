@@ -29,14 +29,16 @@ function checked<T>(what: string, stored: unknown, isSound: IsSound<T>): T {
   throw damaged(what);
 }
 
-export function decodeJson<T>(what: string, text: string, isSound: IsSound<T>): T {
-  let stored: unknown;
+export function parseJson(what: string, text: string): unknown {
   try {
-    stored = JSON.parse(text);
+    return JSON.parse(text);
   } catch (cause) {
     throw damaged(what, cause);
   }
-  return checked(what, stored, isSound);
+}
+
+export function decodeJson<T>(what: string, text: string, isSound: IsSound<T>): T {
+  return checked(what, parseJson(what, text), isSound);
 }
 
 /** For a form that is stored as V8's structured clone, which has a version of its own. */

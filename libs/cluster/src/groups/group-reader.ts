@@ -9,7 +9,7 @@ import {
 import type { ParsedPosition } from '../../../data/src/index.js';
 import type { Context } from '../context.js';
 import { isPosition, type Bookmark } from '../format/group-record.js';
-import type { Place } from '../ledger.js';
+import type { Place } from '../format/place.js';
 import type { Fold } from '../reading/fold.js';
 import type { Mirror } from '../reading/mirror.js';
 import { controllerUnder, pause } from '../waiting.js';

@@ -4,7 +4,8 @@ import type { Context } from '../context.js';
 import { define, mark } from '../deploying/define.js';
 import { writeBlob, type Capture } from '../format/checkpoint.js';
 import { digestOf } from '../format/manifest.js';
-import type { Ledger, Place } from '../ledger.js';
+import type { Place } from '../format/place.js';
+import type { Ledger } from '../ledger.js';
 import type { Tenure } from '../presence.js';
 
 const pinOf = ({ name }: Ledger): string => `stream ${name}, which was merged into it`;

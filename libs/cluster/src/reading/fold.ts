@@ -4,7 +4,8 @@ import type { Context } from '../context.js';
 import { BlobReader, placeGone, type Capture, type TopicState } from '../format/checkpoint.js';
 import { decodeHeader, decodeRows, stampOrigin, type Remarks } from '../format/commits.js';
 import { decodeManifest, NO_MANIFEST, type Manifest, type StoredTopic } from '../format/manifest.js';
-import type { Ledger, Place } from '../ledger.js';
+import { decodePlace, type Place } from '../format/place.js';
+import type { Ledger } from '../ledger.js';
 import type { Checkpoint, StoredEntry } from '../store/store.js';
 import type { Face } from './face.js';
 import { firstState, TopicFold } from './topic-fold.js';
@@ -105,7 +106,7 @@ export class Fold {
     this.reach(entry);
     if (kind === 'commits') this.lastInput = id;
     if (kind === 'commits' || kind === 'results') this.commit(entry);
-    else if (kind === 'moved') await this.move(JSON.parse(entry.header) as Place);
+    else if (kind === 'moved') await this.move(decodePlace(entry.header));
     else if (kind === 'epoch')
       for (const topic of this.topics.values()) if (topic.after < id) topic.beginEpoch(entry);
   }

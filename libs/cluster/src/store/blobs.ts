@@ -1,3 +1,4 @@
+import { damaged, isCount } from '../format/version.js';
 import { PUT_PIECE } from './lua/contents.js';
 import type { Send } from './link.js';
 import { split } from './pieces.js';
@@ -5,6 +6,8 @@ import type { RedisSpace } from './redis-space.js';
 
 /** Pieces go one at a time, so this is the most that an append waits behind. */
 const PIECE_SIZE = 2 ** 20;
+/** A section was one Buffer, and Node 20 makes none that is larger. */
+const MAX_SECTION_BYTES = 2 ** 32;
 const BLOBS_REMEMBERED = 256;
 
 export function blobKey(blob: string): string {
@@ -42,10 +45,13 @@ export class Blobs {
       this.send('hget', [key, `${name}:${section}`], key) as Promise<Buffer | null>;
     const size = await field('size');
     if (!size) return undefined;
-    const data = new Uint8Array(Number(size.toString()));
+    const length = Number(size.toString());
+    if (!isCount(length) || length > MAX_SECTION_BYTES) throw damaged('a checkpoint');
+    const data = new Uint8Array(length);
     for (let index = 0, offset = 0; offset < data.length; index++) {
       const piece = await field(index);
       if (!piece) return undefined;
+      if (piece.length > length - offset) throw damaged('a checkpoint');
       data.set(piece, offset);
       offset += piece.length;
     }

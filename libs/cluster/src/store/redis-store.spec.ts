@@ -273,6 +273,12 @@ describeRedis('the store', () => {
       expect(await stream.getSection('b', 'large')).toBeUndefined();
     });
 
+    it.each(['2', '-1', 'x', '1e15'])('refuses a section of 3 bytes whose size is %s', async (size) => {
+      await stream.putSection('b', 's', bytes('abc'));
+      await redis.client.hset(key('blob:b'), 'size:s', size);
+      await expect(stream.getSection('b', 's')).rejects.toMatchObject({ code: 'UNKNOWN_FORMAT' });
+    });
+
     it('lets a blob expire unless it is published or attached', async () => {
       await stream.putSection('loose', 's', bytes('x'));
       await stream.putSection('attached', 's', bytes('x'));

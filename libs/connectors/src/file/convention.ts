@@ -57,7 +57,7 @@ export class Convention<Choice extends string, Value> {
       if (this.agreed(readings, this.allowed) === undefined) this.refuseAmbiguous(readings, at);
   }
 
-  refuseAmbiguous(readings: Readings<Choice, Value>, at: Sighting): never {
+  private refuseAmbiguous(readings: Readings<Choice, Value>, at: Sighting): never {
     const meanings = this.choices.flatMap((choice) => {
       const value = readings[choice];
       return value === undefined ? [] : [`"${choice}" for ${this.show(value)}`];

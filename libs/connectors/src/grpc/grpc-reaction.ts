@@ -1,3 +1,4 @@
+import type { Topics } from '../../../core/src/public.js';
 import { parseOptions, type Rule } from '../../../data/src/index.js';
 import { deliveringReaction, type BatchReaction } from '../outbound/delivery.js';
 import {
@@ -7,7 +8,6 @@ import {
   naming,
   secret,
   type DeliveryOptions,
-  type Topics,
 } from '../outbound/options.js';
 import { tls, type Pems, type TlsOptions } from '../outbound/tls.js';
 import { GrpcTransport } from './grpc-transport.js';

@@ -1,8 +1,8 @@
-import type { ChangeEvent } from '../../../core/src/public.js';
+import type { ChangeEvent, Topics } from '../../../core/src/public.js';
 import { callback, oneOf, parseOptions } from '../../../data/src/index.js';
 import type { BatchReaction } from '../outbound/delivery.js';
 import { eventJson, rowJson } from '../outbound/event-json.js';
-import { naming, REACTION_RULES, type ReactionOptions, type Topics } from '../outbound/options.js';
+import { naming, REACTION_RULES, type ReactionOptions } from '../outbound/options.js';
 
 export interface LogReactionOptions<T extends Topics = Topics> extends ReactionOptions<T> {
   /** Default `'text'`. With `'json'` a line is a change as a webhook gets it. */

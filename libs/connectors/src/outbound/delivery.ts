@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ChangeEvent, Reaction, ReactionContext } from '../../../core/src/public.js';
+import type { ChangeEvent, Reaction, ReactionContext, Topics } from '../../../core/src/public.js';
 import { RingsideError, type EventType, type Parsed } from '../../../data/src/index.js';
-import type { DELIVERY_RULES, Topics } from './options.js';
+import type { DELIVERY_RULES } from './options.js';
 import { parcelsOf, type Parcel } from './parcels.js';
 
 /** What our factories give. */

@@ -1,4 +1,4 @@
-import type { Restart, SubscribeOptions, Where } from '../../../core/src/public.js';
+import type { Restart, SubscribeOptions, Topics, Where } from '../../../core/src/public.js';
 import {
   accepting,
   anything,
@@ -18,11 +18,8 @@ import {
   type EventType,
   type RowOf,
   type Rule,
-  type TopicRef,
 } from '../../../data/src/index.js';
 import { FEEDER_RULES } from '../feeder-options.js';
-
-export type Topics = TopicRef | readonly TopicRef[];
 
 /** What every one of our reactions takes. All but `name` and `restart` are options of its subscription. */
 export interface ReactionOptions<T extends Topics = Topics> extends Pick<

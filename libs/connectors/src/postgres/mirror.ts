@@ -1,8 +1,9 @@
+import type { Transaction } from '../../../core/src/public.js';
 import { mayRead } from './filters.js';
 import { lookUp, type LargeValues } from './large-values.js';
 import type { Mapping } from './mapping.js';
 import { OutOfStep } from './out-of-step.js';
-import { PendingWrites, type Transaction } from './pending-writes.js';
+import { PendingWrites } from './pending-writes.js';
 import type { Relation } from './pgoutput.js';
 import { compileBuilder, passes, type Cells, type Matcher, type RowBuilder } from './rows.js';
 import type { Session } from './session.js';

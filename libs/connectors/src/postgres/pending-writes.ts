@@ -1,8 +1,6 @@
-import type { ConnectorContext } from '../../../core/src/public.js';
+import type { Transaction } from '../../../core/src/public.js';
 import type { Mapping } from './mapping.js';
 import { blame, type Row } from './rows.js';
-
-export type Transaction = Parameters<Parameters<ConnectorContext['transaction']>[0]>[0];
 
 const BATCH = 1024;
 

@@ -1,7 +1,7 @@
+import type { Transaction } from '../../../core/src/public.js';
 import { MAX_COMMIT_BYTES, RingsideError } from '../../../data/src/index.js';
 import type { Mirror } from './mirror.js';
 import { OutOfStep } from './out-of-step.js';
-import type { Transaction } from './pending-writes.js';
 import { isCommit, PgoutputDecoder, type Listener, type Relation } from './pgoutput.js';
 import type { ReplicationStream } from './replication.js';
 import type { Cells } from './rows.js';

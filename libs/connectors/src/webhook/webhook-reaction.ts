@@ -1,13 +1,7 @@
+import type { Topics } from '../../../core/src/public.js';
 import { parseOptions, RingsideError, type Rule } from '../../../data/src/index.js';
 import { deliveringReaction, type BatchReaction } from '../outbound/delivery.js';
-import {
-  DELIVERY_RULES,
-  fields,
-  missing,
-  naming,
-  type DeliveryOptions,
-  type Topics,
-} from '../outbound/options.js';
+import { DELIVERY_RULES, fields, missing, naming, type DeliveryOptions } from '../outbound/options.js';
 import { tls, type TlsOptions } from '../outbound/tls.js';
 import { HttpTransport } from './http-transport.js';
 import { signingKeys } from './signature.js';
