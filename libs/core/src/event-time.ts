@@ -1,4 +1,4 @@
-import { DELETE, type Column, type Rows, type WatermarkSpec } from '../../data/src/index.js';
+import { latestIn, type Column, type Rows, type WatermarkSpec } from '../../data/src/index.js';
 import type { Follower, Task, Topic } from '../../delivery/src/index.js';
 
 /**
@@ -28,15 +28,8 @@ export class EventTime implements Follower, Task {
   }
 
   changed(changes: readonly Rows[], time: number): void {
-    const { lane, nullLane } = this.column;
     let { latest } = this;
-    for (const { chunk, start, end } of changes) {
-      const times = chunk[lane] as Float64Array;
-      for (let at = start; at < end; at++) {
-        if (times[at] <= latest || chunk[0][at] & DELETE) continue;
-        if (nullLane === 0 || chunk[nullLane][at] === 0) latest = times[at];
-      }
-    }
+    for (const { chunk, start, end } of changes) latest = latestIn(chunk, this.column, start, end, latest);
     if (latest > this.latest) this.topic.feed.scheduler.schedule(this);
     this.latest = latest;
     this.writtenAt = time;

@@ -9,11 +9,19 @@ export function allocateBytes(size: number): ArrayBuffer {
   return NodeBuffer && size >= BULK_BYTES ? NodeBuffer.allocUnsafeSlow(size).buffer : new ArrayBuffer(size);
 }
 
-/** As `to.set(from, at)`, for arrays of one type that no other thread is using at these places. */
-export function copyValues(from: Uint8Array, to: Uint8Array, at: number): void {
-  const { byteLength } = from;
-  if (!NodeBuffer || byteLength < BULK_BYTES) return to.set(from, at);
+/** As `to.set(from.subarray(start, start + count), at)`, for arrays of one type, of which only `from` may be shared. */
+export function copyValues(from: Uint8Array, start: number, count: number, to: Uint8Array, at: number): void {
+  const width = from.BYTES_PER_ELEMENT;
+  if (!NodeBuffer || count * width < BULK_BYTES || from.buffer instanceof ArrayBuffer)
+    to.set(count === from.length ? from : from.subarray(start, start + count), at);
+  else copyBytes(from, start, count, NodeBuffer.from(to.buffer), to.byteOffset + at * width);
+}
+
+/** Copies `count` values to a byte offset. Either side may be shared, if no other thread is using these places. */
+export function copyBytes(from: Uint8Array, start: number, count: number, to: Buffer, offset: number): void {
+  const width = from.BYTES_PER_ELEMENT;
+  const bytes = new Uint8Array(from.buffer, from.byteOffset + start * width, count * width);
   // `set` and `copy` move shared memory a word at a time. `fill` with a pattern as long as the target is one memcpy.
-  const target = NodeBuffer.from(to.buffer, to.byteOffset + at * to.BYTES_PER_ELEMENT, byteLength);
-  target.fill(new Uint8Array(from.buffer, from.byteOffset, byteLength));
+  if (bytes.length < BULK_BYTES / 4) to.set(bytes, offset);
+  else to.fill(bytes, offset, offset + bytes.length);
 }

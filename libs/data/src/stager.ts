@@ -24,9 +24,16 @@ function isWholeMilliseconds(times: Float64Array): boolean {
   return true;
 }
 
-function isText(values: readonly unknown[]): boolean {
-  for (let at = 0; at < values.length; at++) if (typeof values[at] !== 'string') return false;
-  return true;
+/** The length of all the values, or -1 if one of them is no string. */
+function textLength(values: ArrayLike<unknown> | undefined): number {
+  if (!Array.isArray(values)) return -1;
+  let total = 0;
+  for (let at = 0; at < values.length; at++) {
+    const value: unknown = values[at];
+    if (typeof value !== 'string') return -1;
+    total += value.length;
+  }
+  return total;
 }
 
 function totalLength(cells: readonly ObjectCell[]): number {
@@ -35,9 +42,8 @@ function totalLength(cells: readonly ObjectCell[]): number {
   return total;
 }
 
-/** Whether an array is already a valid lane for the column. */
-function isLane({ type }: Column, values: ArrayLike<unknown>): boolean {
-  if (type.name === 'text') return Array.isArray(values) && isText(values);
+/** Whether a typed array is already a valid lane for the column. */
+function isFixedLane({ type }: Column, values: ArrayLike<unknown>): boolean {
   if (type.lane === 'object' || type.name === 'boolean' || type.name === 'date') return false;
   if ((values as Partial<FixedLane>)[Symbol.toStringTag] !== LANE_ARRAYS[type.lane].name) return false;
   return type.name !== 'timestamp' || isWholeMilliseconds(values as Float64Array);
@@ -87,6 +93,7 @@ export class Stager {
     if (this.kinds.length !== count) this.kinds = new Uint8Array(count).fill(COMMIT_END, -1);
     const lanes: Lane[] = [this.kinds];
     let borrowed = false;
+    let contents = 0;
     for (const column of schema.columns) {
       const values = arrays.get(column);
       if (!values && !column.nullable && !column.fallback) {
@@ -97,13 +104,16 @@ export class Stager {
         );
       }
       const nulls = column.nullLane > 0 ? new Uint8Array(count) : undefined;
-      const usable = values !== undefined && isLane(column, values);
-      lanes.push(usable ? (values as Lane) : this.convert(column, values, count, nulls));
+      const length = column.type.name === 'text' ? textLength(values) : -1;
+      const usable = length >= 0 || (values !== undefined && isFixedLane(column, values));
+      const lane = usable ? (values as Lane) : this.convert(column, values, count, nulls);
+      if (Array.isArray(lane)) contents += usable ? length : totalLength(lane);
+      lanes.push(lane);
       if (nulls) lanes.push(nulls);
       borrowed ||= usable;
     }
     const chunk = lanes as unknown as Chunk;
-    return { chunk, start: 0, end: count, bytes: this.measure(chunk, count), borrowed };
+    return { chunk, start: 0, end: count, bytes: this.measure(chunk, count, contents), borrowed };
   }
 
   private stage(input: readonly unknown[], encode: RowEncoder, kind = 0): Rows {
@@ -163,12 +173,8 @@ export class Stager {
     return lane;
   }
 
-  private measure(chunk: Chunk, count: number): number {
+  private measure(chunk: Chunk, count: number, contents: number): number {
     const { rows: layout, name } = this.schema;
-    const contents = layout.objectLanes.reduce(
-      (sum, lane) => sum + totalLength(chunk[lane] as ObjectCell[]),
-      0,
-    );
     for (let at = 0; contents > MAX_ROW_BYTES && at < count; at++) {
       if (layout.sizeOf(chunk, at) > MAX_ROW_BYTES + layout.rowBytes) throw rowTooLarge(name, at);
     }

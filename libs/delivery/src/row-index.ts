@@ -1,6 +1,9 @@
 const SPLIT_AT = 32_768;
 const SHARD_BITS = 8;
 const FIRST_PAIRS = 16;
+/** While an index fits in cache, a second probe's mispredicted branch is its main cost, so it is kept sparse. */
+const SPARSE_PAIRS = 8192;
+const SPARSE_LOAD = 0.2;
 /** From 0.3 to 0.6, and half for the first. Shards fill alike, and with one limit they would all grow in the same moment. */
 const MAX_LOADS = Float64Array.from(
   { length: 2 ** SHARD_BITS },
@@ -22,7 +25,8 @@ export class RowIndex {
     if (this.shardMask === 0 && this.counts[0] === SPLIT_AT) this.split();
     const n = (hash >>> 24) & this.shardMask;
     const full = this.shards[n];
-    if (2 * ++this.counts[n] > full.length * MAX_LOADS[n]) {
+    const maxLoad = this.shardMask === 0 && full.length < 2 * SPARSE_PAIRS ? SPARSE_LOAD : MAX_LOADS[n];
+    if (2 * ++this.counts[n] > full.length * maxLoad) {
       const grown = (this.shards[n] = new Int32Array(2 * full.length));
       for (let at = 0; at < full.length; at += 2)
         if (full[at + 1] !== 0) place(grown, full[at], full[at + 1]);

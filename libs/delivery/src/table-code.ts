@@ -5,6 +5,7 @@ import {
   INSERT,
   keyIsInRow,
   keyPart,
+  mixText,
   numbered,
   UPDATE,
   type Chunk,
@@ -46,15 +47,6 @@ export interface TableCode {
 /** Code for the cell of a lane in some row. */
 type Cells = (lane: number) => string;
 
-function mixText(seed: number, text: string): number {
-  let hash = seed ^ text.length;
-  for (let at = 0; at < text.length; at++) {
-    hash = Math.imul(hash ^ text.charCodeAt(at), 0x9e3779b1);
-    hash ^= hash >>> 15;
-  }
-  return hash;
-}
-
 function isNull({ lane, nullLane, nullable }: Column, cells: Cells): string {
   return nullLane > 0 ? `(${cells(nullLane)} !== 0)` : nullable ? `(${cells(lane)} === null)` : 'false';
 }
@@ -66,7 +58,8 @@ function hashCode({ key }: Schema, cells: Cells): string {
     const words = mix('words[0]') + mix('words[1]');
     const { lane } = column.type;
     let step = mix(cell);
-    if (lane === 'object') step = `hash = mixText(hash, ${keyPart(column) ? `part${n}(${cell})` : cell});`;
+    if (lane === 'object')
+      step = `const text = ${keyPart(column) ? `part${n}(${cell})` : cell}; hash = mixText(hash, text, text.length);`;
     else if (lane === 'int64') step = `bigs[0] = ${cell}; ${words}`;
     else if (['int53', 'date', 'timestamp'].includes(column.type.name))
       step = mix(`(${cell} * 1024)`) + mix(`(${cell} * ${2 ** -22})`);

@@ -1,4 +1,4 @@
-import { compile, type ObjectCell } from '../../data/src/index.js';
+import { compile, MAX_SHORT_TEXT, type ObjectCell, type ShortStrings } from '../../data/src/index.js';
 import type { DataRing, DataRingWriter } from '../../ring/src/index.js';
 import { CELL_BYTES } from './link.js';
 
@@ -12,7 +12,7 @@ import { CELL_BYTES } from './link.js';
 //  0         4            8             12
 //
 // Text that is not ASCII crosses as UTF-16, which unlike UTF-8 carries every JavaScript string exactly.
-const MAX_INLINE = 15;
+const MAX_INLINE = MAX_SHORT_TEXT;
 const NULL = 16;
 const ASCII = 17;
 export const UTF16 = 18;
@@ -31,6 +31,28 @@ export function encodeValue(value: string | Uint8Array, tag = tagOf(value)): Uin
 function decodeValue(tag: number, bytes: Buffer, start = 0, end = bytes.length): string | Uint8Array {
   if (tag === BYTES) return new Uint8Array(bytes.subarray(start, end));
   return bytes.toString(tag === ASCII ? 'latin1' : 'utf16le', start, end);
+}
+
+/**
+ * Code that packs `value` into cell `at` of the lane that begins at byte `first`, or runs `other` if it is no short
+ * Latin-1 text. Spelling out each character's step saves a third of the time that a loop takes.
+ */
+function packCode(first: number, other: string): string {
+  const steps = Array.from(
+    { length: MAX_INLINE },
+    (_, n) => `if (length === ${n}) break pack;
+      code = value.charCodeAt(${n}); all |= code; ${'abcd'[(n + 1) >> 2]} |= code << ${8 * ((n + 1) & 3)};`,
+  );
+  return `let a = 0, b = 0, c = 0, d = 0, all = 256;
+    pack: if (typeof value === "string" && value.length <= ${MAX_INLINE}) {
+      const length = value.length;
+      let code = all = 0;
+      a = length;
+      ${steps.join('\n')}
+    }
+    if (all > 255) { ${other} }
+    const word = ${first / 4} + (at << 2);
+    words[word] = a; words[word + 1] = b; words[word + 2] = c; words[word + 3] = d;`;
 }
 
 export type LaneWriter = (at: number, value: ObjectCell) => boolean;
@@ -59,22 +81,9 @@ export class CellWriter {
   compile(lane: number): LaneWriter {
     const first = this.writer.ring.laneOffsets[lane];
     return compile(
-      {
-        words: this.words,
-        other: (at: number, value: ObjectCell) => this.writeOther(first + at * CELL_BYTES, value),
-      },
+      this.bindings(first),
       `return function writeCell(at, value) {
-        if (typeof value !== "string" || value.length > ${MAX_INLINE}) return other(at, value);
-        let a = value.length, b = 0, c = 0, d = 0, all = 0;
-        for (let n = 1; n <= value.length; n++) {
-          const code = value.charCodeAt(n - 1);
-          all |= code;
-          const placed = code << (n << 3);
-          if (n < 4) a |= placed; else if (n < 8) b |= placed; else if (n < 12) c |= placed; else d |= placed;
-        }
-        if (all > 255) return other(at, value);
-        const word = ${first / 4} + (at << 2);
-        words[word] = a; words[word + 1] = b; words[word + 2] = c; words[word + 3] = d;
+        ${packCode(first, 'return other(at, value);')}
         return true;
       };`,
     );
@@ -82,14 +91,19 @@ export class CellWriter {
 
   /** As `compile`, for many values. It gives up if the heap has no room, or at one longer than `maxLength`. */
   compileRun(lane: number, maxLength: number): RunWriter {
+    const first = this.writer.ring.laneOffsets[lane];
+    const other = `const length = value === null ? 0 : value.length;
+      if (length > ${maxLength} || !other(at, value)) return -1;
+      total += length;
+      continue;`;
     return compile(
-      { writeCell: this.compile(lane) },
+      this.bindings(first),
       `return function writeRun(values, start, count, index) {
         let total = 0;
         for (let n = 0; n < count; n++) {
-          const value = values[start + n], length = value === null ? 0 : value.length;
-          if (length > ${maxLength} || !writeCell(index + n, value)) return -1;
-          total += length;
+          const value = values[start + n], at = index + n;
+          ${packCode(first, other)}
+          total += value.length;
         }
         return total;
       };`,
@@ -106,6 +120,11 @@ export class CellWriter {
     const index = this.writer.claimBytes(value.length);
     if (index >= 0) this.bytes.set(value, this.writer.ring.heapOffset + index);
     return index;
+  }
+
+  private bindings(first: number): Record<string, unknown> {
+    const other = (at: number, value: ObjectCell): boolean => this.writeOther(first + at * CELL_BYTES, value);
+    return { words: this.words, other };
   }
 
   private writeOther(cell: number, value: ObjectCell): boolean {
@@ -137,57 +156,10 @@ export class CellWriter {
   }
 }
 
-const FIRST_CACHE_BITS = 12;
-const MAX_CACHE_BITS = 15;
-
-/**
- * Short strings by their cell's bytes. Decoding one costs more than all the rest of a row, and most repeat. Unlike
- * a dictionary kept by both ends, its size is bounded and a reader can join at any time.
- */
-export class StringCache {
-  // Two entries a set. All zeroes is the empty string's cell, so the cache is right from the start.
-  private bits = FIRST_CACHE_BITS;
-  private cells = new Int32Array(8 << FIRST_CACHE_BITS);
-  private strings = new Array<string>(2 << FIRST_CACHE_BITS).fill('');
-  private misses = 0;
-
-  get(words: Int32Array, cell: number): string {
-    const word = cell >> 2;
-    const a = words[word];
-    const b = words[word + 1];
-    const c = words[word + 2];
-    const d = words[word + 3];
-    const mixed =
-      Math.imul(a, 0x9e3779b1) ^
-      Math.imul(b, 0x85ebca6b) ^
-      Math.imul(c, 0xc2b2ae35) ^
-      Math.imul(d, 0x27d4eb2f);
-    const set = Math.imul(mixed ^ (mixed >>> 15), 0x9e3779b1) >>> (32 - this.bits);
-    const { cells, strings } = this;
-    const at = set << 3;
-    if (cells[at] === a && cells[at + 1] === b && cells[at + 2] === c && cells[at + 3] === d)
-      return strings[set * 2];
-    if (cells[at + 4] === a && cells[at + 5] === b && cells[at + 6] === c && cells[at + 7] === d) {
-      return strings[set * 2 + 1];
-    }
-    for (let n = 0; n < 4; n++) {
-      cells[at + 4 + n] = cells[at + n];
-      cells[at + n] = words[word + n];
-    }
-    strings[set * 2 + 1] = strings[set * 2];
-    const codes = new Array<number>(a & 255);
-    for (let n = 1; n <= codes.length; n++) codes[n - 1] = (words[word + (n >> 2)] >> (n << 3)) & 255;
-    const text = (strings[set * 2] = String.fromCharCode(...codes));
-    if (this.bits === FIRST_CACHE_BITS && ++this.misses > strings.length) this.grow();
-    return text;
-  }
-
-  /** It has missed more strings than it holds, and starts again with more room. */
-  private grow(): void {
-    this.bits = MAX_CACHE_BITS;
-    this.cells = new Int32Array(8 << this.bits);
-    this.strings = new Array<string>(2 << this.bits).fill('');
-  }
+function inlineText(words: Int32Array, word: number): string {
+  const codes = new Array<number>(words[word] & 255);
+  for (let n = 1; n <= codes.length; n++) codes[n - 1] = (words[word + (n >> 2)] >> (n << 3)) & 255;
+  return String.fromCharCode(...codes);
 }
 
 export class CellReader {
@@ -197,7 +169,7 @@ export class CellReader {
 
   constructor(
     private readonly ring: DataRing,
-    private readonly strings: () => StringCache,
+    private readonly strings: () => ShortStrings,
   ) {
     this.bytes = Buffer.from(ring.buffer);
     this.words = new Int32Array(ring.buffer);
@@ -207,11 +179,18 @@ export class CellReader {
   read(lane: number, start: number, end: number, into: ObjectCell[]): void {
     const { words } = this;
     const strings = this.strings();
-    let cell = this.ring.laneOffsets[lane] + start * CELL_BYTES;
-    for (let row = start; row < end; row++, cell += CELL_BYTES) {
-      const tag = words[cell >> 2] & 255;
-      into[row] =
-        tag <= MAX_INLINE ? strings.get(words, cell) : tag === NULL ? null : this.readLong(cell, tag);
+    let word = (this.ring.laneOffsets[lane] + start * CELL_BYTES) >> 2;
+    for (let row = start; row < end; row++, word += CELL_BYTES / 4) {
+      const a = words[word];
+      const tag = a & 255;
+      if (tag > MAX_INLINE) {
+        into[row] = tag === NULL ? null : this.readLong(word, tag);
+        continue;
+      }
+      const b = words[word + 1];
+      const c = words[word + 2];
+      const d = words[word + 3];
+      into[row] = strings.find(a, b, c, d) ?? strings.keep(a, b, c, d, inlineText(words, word));
     }
   }
 
@@ -228,9 +207,9 @@ export class CellReader {
     return decodeValue(tag, Buffer.concat(this.spills.splice(0, count)));
   }
 
-  private readLong(cell: number, tag: number): string | Uint8Array {
-    const index = this.words[(cell >> 2) + 1];
-    const length = this.words[(cell >> 2) + 2];
+  private readLong(word: number, tag: number): string | Uint8Array {
+    const index = this.words[word + 1];
+    const length = this.words[word + 2];
     if (index === SPILLED) return this.takeSpilled(tag, length);
     const start = this.ring.heapOffset + index;
     return decodeValue(tag, this.bytes, start, start + length);

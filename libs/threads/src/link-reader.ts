@@ -1,5 +1,6 @@
 import {
   ownRows,
+  ShortStrings,
   type Chunk,
   type Commit,
   type Layout,
@@ -7,7 +8,7 @@ import {
   type Part,
 } from '../../data/src/index.js';
 import { DataRingReader, Doorbell, NotificationReader, Slot, type DataRing } from '../../ring/src/index.js';
-import { CellReader, StringCache, UTF16 } from './cells.js';
+import { CellReader, UTF16 } from './cells.js';
 import type { NotificationDataSource, Span } from './drain.js';
 import { ENDS_COMMIT, RefType, SILENT, windowOn, type Link } from './link.js';
 
@@ -26,7 +27,7 @@ class TopicReader<Topic> {
     readonly slot: Slot,
     readonly ring: DataRing,
     reader: number,
-    strings: () => StringCache,
+    strings: () => ShortStrings,
   ) {
     this.data = new DataRingReader(ring, reader);
     this.cells = new CellReader(ring, strings);
@@ -49,7 +50,7 @@ export class LinkReader<Topic> implements NotificationDataSource {
   private readonly readers: readonly TopicReader<Topic>[];
   private staged: Part<Topic>[] = [];
   private readonly inCommit = new Set<TopicReader<Topic>>();
-  private strings?: StringCache;
+  private strings?: ShortStrings;
   /** The share of a ring freed since the doorbell last rang. */
   private freed = 0;
 
@@ -62,7 +63,7 @@ export class LinkReader<Topic> implements NotificationDataSource {
     this.doorbell = new Doorbell(link.doorbell);
     this.slots = topics.map((_, id) => new Slot(link.slots, id));
     this.ringRows = link.topics.map(({ ring }) => ring.rows);
-    const strings = (): StringCache => (this.strings ??= new StringCache());
+    const strings = (): ShortStrings => (this.strings ??= new ShortStrings(15));
     this.readers = link.topics.map(
       ({ ring, reader }, id) =>
         new TopicReader(topics[id].topic, topics[id].layout, this.slots[id], ring, reader, strings),

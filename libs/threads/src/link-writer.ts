@@ -1,6 +1,6 @@
 import {
   compileRowEncoder,
-  copyValues,
+  copyBytes,
   WATERMARK_BYTES,
   type Chunk,
   type FixedLane,
@@ -35,6 +35,7 @@ const SAMPLE_EVERY = 128;
 export class LinkWriter {
   receivers: Receiver[] = [];
   private readonly window: Chunk;
+  private readonly bytes: Buffer;
   private readonly cells: CellWriter;
   private readonly notification = new Notification();
   /** A row above this size might never fit in the heap, so its values are spilled. */
@@ -53,6 +54,7 @@ export class LinkWriter {
     private readonly mergesCommits: boolean,
   ) {
     this.window = windowOn(data.ring, layout, 0);
+    this.bytes = Buffer.from(data.ring.buffer);
     this.cells = new CellWriter(data);
     this.maxValueBytes = data.ring.heapBytes / 8;
     this.maxRowBytes = layout.rowBytes + this.maxValueBytes;
@@ -201,12 +203,11 @@ export class LinkWriter {
   }
 
   private writeFixed(chunk: Chunk, start: number, count: number): void {
-    const { index } = this.data;
-    this.layout.lanes.forEach((type, lane) => {
-      if (type === 'object') return;
-      const values = (chunk[lane] as FixedLane).subarray(start, start + count);
-      copyValues(values as Uint8Array, this.window[lane] as Uint8Array, index);
-    });
+    const { index, ring } = this.data;
+    for (const lane of this.layout.fixedLanes) {
+      const offset = ring.laneOffsets[lane] + index * ring.laneWidths[lane];
+      copyBytes(chunk[lane] as Uint8Array, start, count, this.bytes, offset);
+    }
   }
 
   /** Sends a row's values ahead of it, and returns with its cells written and room to publish it. */

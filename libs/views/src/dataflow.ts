@@ -32,7 +32,7 @@ export class Dataflow {
   /** While seeding, the only views that take rows. */
   private seeded: ReadonlySet<View> | undefined = undefined;
 
-  /** `views` are in dependency order. `sources` has every source that they scan or follow, and is moved in place. */
+  /** `views` are in dependency order. `sources` has every source that they scan or follow. Those that they follow are moved in place. */
   constructor(
     private readonly views: readonly View[],
     sources: readonly SourceTime[],
@@ -85,7 +85,7 @@ export class Dataflow {
     // Time moves first, so that it stands still while rows flow.
     for (const input of inputs) {
       const topic = topics.get(input.topic);
-      if (!topic?.source) continue;
+      if (!topic?.source || topic.watchers.length === 0) continue;
       const moved =
         'chunk' in input
           ? input.start < input.end && noteRows(topic.source, input.chunk, input.start, input.end, clock.now)

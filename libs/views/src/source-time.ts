@@ -1,8 +1,8 @@
-import { DELETE, type Chunk } from '../../data/src/index.js';
+import { latestIn, type Chunk } from '../../data/src/index.js';
 import type { Progress, TopicShape } from '../../sql/src/runtime.js';
 import type { Time } from './operator.js';
 
-/** How far a source has come. A `Dataflow` moves it in place, so the next one can take it over. */
+/** How far a source has come. A `Dataflow` moves it in place, if one of its views follows it. */
 export interface SourceTime {
   name: string;
   shape: TopicShape;
@@ -19,15 +19,7 @@ export function noteRows(source: SourceTime, chunk: Chunk, start: number, end: n
   const { eventTime } = source;
   source.writtenAt = now;
   if (!eventTime) return false;
-  const { lane, nullLane } = source.shape.fields[eventTime.column];
-  const kinds = chunk[0];
-  const times = chunk[lane] as Float64Array;
-  let { latest } = eventTime;
-  for (let at = start; at < end; at++) {
-    if (times[at] > latest && (kinds[at] & DELETE) === 0 && (nullLane === 0 || chunk[nullLane][at] === 0)) {
-      latest = times[at];
-    }
-  }
+  const latest = latestIn(chunk, source.shape.fields[eventTime.column], start, end, eventTime.latest);
   eventTime.latest = latest;
   return noteWatermark(source, latest - eventTime.delay) || eventTime.idleTimeout !== undefined;
 }

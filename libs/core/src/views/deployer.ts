@@ -74,7 +74,7 @@ export class Deployer implements Views {
     await Promise.all(circuits.map((circuit) => circuit.caughtUp()));
   }
 
-  /** Saves every view's state, and restores it on the next thread. */
+  /** Forces on every view the move that joining two graphs makes of some, so that tests can try it with any query. */
   relocate(): Promise<void> {
     this.relocating = true;
     return this.deploy();

@@ -18,7 +18,7 @@ import {
   type Sending,
   type WaitStrategy,
 } from '../../../threads/src/index.js';
-import { lanesRead, type ViewSpec } from '../../../views/src/index.js';
+import { lanesRead, timeSourcesOf } from '../../../views/src/index.js';
 import { Inlet } from '../inlet.js';
 import type { Journal, Parcel } from './journal.js';
 import { CLOCK, TAGGED, type OpenStation, type Passage, type Report } from './protocol.js';
@@ -42,15 +42,20 @@ const INPUT_ROWS = 65_536;
 /** The dispatcher takes a quarter of a ring in one go, and that must not hold the event loop for long. */
 const OUTPUT_ROWS = 16_384;
 
-/** Text costs more to send than all the rest of a row, so what no view reads stays behind. */
-function unusedLanes({ name, rows, keyed, width }: Schema, specs: readonly ViewSpec[]): number[] {
+/** What no view reads stays behind: text costs more to send than all the rest of a row. */
+function unusedLanes({ name, stored, keyed, width }: Schema, stations: readonly StationPlan[]): number[] {
+  const specs = stations.flatMap(({ results }) => results.views.map(({ spec }) => spec));
   const read = new Set(
     specs.flatMap(({ plan, lanes }) =>
       lanesRead(plan, name).map((lane) => lanes?.[plan.inputs.indexOf(name)]?.[lane] ?? lane),
     ),
   );
-  return rows.objectLanes
-    .filter((lane) => !read.has(lane))
+  const time = stations[0].setup.sources.find((source) => source.name === name);
+  if (time?.eventTime && specs.some(({ plan }) => timeSourcesOf(plan).includes(name)))
+    read.add(time.shape.fields[time.eventTime.column].lane);
+  return stored
+    .filter(({ lane }) => !read.has(lane))
+    .flatMap(({ lane, nullLane }) => (nullLane > 0 ? [lane, nullLane] : lane))
     .flatMap((lane) => (keyed ? [lane, lane + width] : lane));
 }
 
@@ -78,11 +83,10 @@ export class RingWiring implements Wiring, Task {
     private readonly stations: readonly Station[],
     private readonly services: Services,
   ) {
-    const specs = stations.flatMap(({ results }) => results.views.map(({ spec }) => spec));
     const topics = [
       { name: CLOCK, layout: new Layout(['uint8']), maxBytes: 1, unused: [] },
       ...entries.map(({ name, topic: { schema }, settings: { maxBytes } }) => {
-        return { name, layout: schema.changes, maxBytes, unused: unusedLanes(schema, specs) };
+        return { name, layout: schema.changes, maxBytes, unused: unusedLanes(schema, stations) };
       }),
     ];
     for (const { name, layout, maxBytes, unused } of topics) {

@@ -1,4 +1,4 @@
-import { COMMIT_END, RingsideError, type Commit, type Part, type Rows } from '../../../data/src/index.js';
+import { commitEndIn, RingsideError, type Commit, type Part, type Rows } from '../../../data/src/index.js';
 import { monotonicNow } from '../../../threads/src/index.js';
 import type { Dataflow, Input, View } from '../../../views/src/index.js';
 import { CLOCK, TAGGED, type Passage, type Reading, type Report } from './protocol.js';
@@ -134,9 +134,8 @@ export class Stepper {
       const kinds = chunk[0];
       const input = { topic, chunk, start: rows.start, end };
       const alone = [input];
-      for (let at = rows.start; at < end;) {
-        if ((kinds[at++] & COMMIT_END) === 0) continue;
-        input.end = at;
+      for (let at = commitEndIn(kinds, rows.start, end); at < end; at = commitEndIn(kinds, at, end)) {
+        input.end = ++at;
         dataflow.step(begun ? [...begun, input] : alone, now);
         begun = undefined;
         input.start = at;

@@ -29,7 +29,7 @@ export class Result {
   private readers: { readonly emit: Emit; readonly out: Emitter } | undefined = undefined;
 
   constructor(private readonly shape: TopicShape) {
-    this.buffer = new WriteBuffer(shape.fields);
+    this.buffer = new WriteBuffer(shape);
     this.copyRow = compileRowCopier(0, this.buffer.layout.lanes.length);
   }
 
@@ -51,7 +51,8 @@ export class Result {
 
   push(chunk: Chunk, start: number, end: number): void {
     const { buffer } = this;
-    buffer.append(chunk, start, end);
+    if (this.inPairs && this.shape.key && !this.readers) buffer.appendNet(chunk, start, end);
+    else buffer.append(chunk, start, end);
     if (buffer.used - buffer.stepStart < this.nextNetting) return;
     const fates = this.net();
     if (fates) buffer.keep(fates, REPLACED);

@@ -1,6 +1,6 @@
 import { compile, DELETE, type Chunk, type Layout } from '../../../data/src/index.js';
-import { layoutOf, type Field } from '../../../sql/src/runtime.js';
-import { lanesOf } from '../row-code.js';
+import { layoutOf, type TopicShape } from '../../../sql/src/runtime.js';
+import { IDENTICAL_BINDINGS, identicalCode, lanesOf } from '../row-code.js';
 
 const FIRST_ROWS = 16;
 /** From this many rows on, copying lane by lane beats copying row by row. */
@@ -21,10 +21,12 @@ export class WriteBuffer {
   private readonly copy: (from: Chunk, start: number, end: number) => void;
   /** As `copy`, for rows whose columns are in place already. */
   private readonly adopt: (from: Chunk, start: number, end: number) => void;
+  /** As `copy`, but of an update that is a plain pair it keeps only the addition, and nothing if the rows are alike. */
+  private readonly copyNet: (from: Chunk, start: number, end: number) => void;
   /** Closes up the step's rows, keeping those whose fate is at least `least`. */
   readonly keep: (fates: Int32Array, least: number) => void;
 
-  constructor(fields: readonly Field[]) {
+  constructor({ fields, key = [] }: TopicShape) {
     const layout = (this.layout = layoutOf(fields));
     this.chunk = layout.allocate(FIRST_ROWS);
     const lanes = lanesOf(fields);
@@ -45,6 +47,22 @@ export class WriteBuffer {
       buffer.used = used;`;
     this.copy = compile({ buffer: this }, `return (from, start, end) => { ${loop(lanes)} };`);
     this.adopt = compile({ buffer: this }, `return (from, start, end) => { ${loop([])} };`);
+    const alike = (some: typeof fields): string =>
+      identicalCode(
+        some,
+        (lane) => `from${lane}[at]`,
+        (lane) => `from${lane}[at + 1]`,
+      );
+    const net = `if ((from0[at] & ${DELETE}) !== 0 && at + 1 < end && (from0[at + 1] & ${DELETE}) === 0
+        && ${alike(key.map((column) => fields[column]))}) {
+      const same = ${alike(fields.filter((_, column) => !key.includes(column)))};
+      at++;
+      if (same) continue;
+    }`;
+    this.copyNet = compile(
+      { ...IDENTICAL_BINDINGS, buffer: this },
+      `return (from, start, end) => { ${loop(lanes, net)} };`,
+    );
     this.keep = compile(
       { buffer: this },
       `return (fates, least) => {
@@ -60,11 +78,16 @@ export class WriteBuffer {
   }
 
   append(from: Chunk, start: number, end: number): void {
-    const needed = this.used + end - start;
-    if (needed > this.capacity) this.resize(Math.max(needed, 2 * this.capacity));
+    this.reserve(end - start);
     if (end - start < BULK_ROWS) return this.copy(from, start, end);
     this.layout.copy(from, start, end - start, this.chunk, this.used);
     this.adopt(from, start, end);
+  }
+
+  /** For a step in which a key repeats only as such a pair, and of whose retractions nobody else needs to hear. */
+  appendNet(from: Chunk, start: number, end: number): void {
+    this.reserve(end - start);
+    this.copyNet(from, start, end);
   }
 
   finishStep(): void {
@@ -86,6 +109,11 @@ export class WriteBuffer {
   /** Moves to a chunk with no room to spare, and leaves the old one as it is. */
   shrink(): void {
     this.resize(Math.max(FIRST_ROWS, this.used));
+  }
+
+  private reserve(rows: number): void {
+    const needed = this.used + rows;
+    if (needed > this.capacity) this.resize(Math.max(needed, 2 * this.capacity));
   }
 
   private resize(rows: number): void {

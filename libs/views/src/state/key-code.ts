@@ -1,3 +1,4 @@
+import { mix, mixText } from '../../../data/src/index.js';
 import { laneTypeOf, type Field, type Scalar } from '../../../sql/src/runtime.js';
 import { compareBytes } from '../../../sql/src/values/bytes.js';
 import { spanOf } from '../../../sql/src/values/interval.js';
@@ -22,18 +23,6 @@ export interface KeyCode {
 
 const POINT = 46;
 const ZERO = 48;
-
-function mix(hash: number, word: number): number {
-  const product = Math.imul(hash ^ word, 0x9e3779b1);
-  return product ^ (product >>> 15);
-}
-
-function mixText(seed: number, text: string, length: number): number {
-  let hash = seed;
-  let n = 1;
-  for (; n < length; n += 2) hash = mix(hash, text.charCodeAt(n - 1) | (text.charCodeAt(n) << 16));
-  return mix(hash, n === length ? ~text.charCodeAt(n - 1) : length);
-}
 
 /** Leaves out the zeros that end a fraction, without making a string of the rest. */
 function mixNumeric(seed: number, text: string): number {
@@ -121,6 +110,20 @@ function hashCode(type: Scalar, value: string, hash: string): string {
   }
 }
 
+/** Declares `hash` as the hash of a key. */
+export function keyHashCode(
+  fields: readonly Field[],
+  key: readonly Term[],
+  hash: string,
+  seed: string,
+): string {
+  const steps = key.map(({ value, isNull }, n) => {
+    const code = hashCode(fields[n].type, value, hash);
+    return isNull ? `if (${isNull}) ${hash} = mix(${hash}, 0x5bd1e995); else { ${code} }` : code;
+  });
+  return `let ${hash} = ${seed}; ${steps.join('\n')} ${hash} = Math.imul(${hash}, 0x85ebca6b);`;
+}
+
 function equalCode(type: Scalar, a: string, b: string): string {
   if (type === 'real' || type === 'double') return `(${a} === ${b} || (${a} !== ${a} && ${b} !== ${b}))`;
   if (type === 'numeric') return `(${a} === ${b} || compareNumerics(${a}, ${b}) === 0)`;
@@ -156,12 +159,6 @@ export function keyCode(
     ...lanes.map((n) => `${lane(n)} = ${table}.keys[${n}]`),
   ].join(', ');
   const given = key.map(({ isNull }, n) => ({ value: `${table}Key${n}`, isNull }));
-  const hashing = fields.map(({ type }, n) => {
-    const code = hashCode(type, given[n].value, hash);
-    return given[n].isNull
-      ? `if (${given[n].isNull}) ${hash} = mix(${hash}, 0x5bd1e995); else { ${code} }`
-      : code;
-  });
   const matches = fields.map((field, n) => matchCode(field.type, given[n], termOf(field, lane, slot)));
   const writes = fields.map((field, n) => {
     const flag =
@@ -173,9 +170,7 @@ export function keyCode(
     setup: `const ${table}Seed = ${table}.seed; let ${loads};`,
     find: `
       ${key.map(({ value }, n) => `const ${given[n].value} = ${value};`).join(' ')}
-      let ${hash} = ${table}Seed;
-      ${hashing.join('\n')}
-      ${hash} = Math.imul(${hash}, 0x85ebca6b);
+      ${keyHashCode(fields, given, hash, `${table}Seed`)}
       for (let ${at} = (${hash} >>> ${shift}) << 1; ; ${at} = (${at} + 2) & (${buckets}.length - 1)) {
         ${slot} = ${buckets}[${at} + 1] - 1;
         if (${slot} < 0 || (${[`${buckets}[${at}] === ${hash}`, ...matches].join(' && ')})) break;

@@ -1,7 +1,7 @@
 import { compile, type Chunk, type Layout } from '../../../data/src/index.js';
 import { laneTypeOf, layoutOf, placeFields, type Field, type FieldType } from '../../../sql/src/runtime.js';
 import { clearedChunk } from './growth.js';
-import { keyBindings, keyCode, sizeCode, termOf } from './key-code.js';
+import { keyBindings, keyCode, keyHashCode, sizeCode, termOf } from './key-code.js';
 
 const FIRST_SLOTS = 16;
 /** A slot's hash, and its share of buckets that are between a quarter and half full. */
@@ -22,7 +22,8 @@ export interface Probe {
   readonly add: (chunk: Chunk, at: number) => number;
 }
 
-type Saved = Pick<KeyTable, 'keys' | 'size' | 'end' | 'capacity' | 'seed' | 'buckets' | 'shift'> & {
+type Saved = Pick<KeyTable, 'keys' | 'size' | 'end' | 'capacity'> & {
+  /** Only those of free slots are read. */
   hashes: Int32Array;
   free: number;
   contentBytes: number;
@@ -73,7 +74,7 @@ export class KeyTable {
       {},
       `return (keys, slot) => { let bytes = 0; ${releases.join('\n')} return bytes; };`,
     );
-    Object.assign(this, saved);
+    if (saved) this.restore(saved as Saved);
   }
 
   /** What the keys that are there take. Freed slots are kept for reuse, and do not count. */
@@ -138,8 +139,26 @@ export class KeyTable {
 
   /** Restored, every key has the slot that it had. It shares the table's arrays until it is cloned. */
   save(): unknown {
-    const { keys, size, end, capacity, seed, buckets, shift, hashes, free, contentBytes } = this;
-    return { keys, size, end, capacity, seed, buckets, shift, hashes, free, contentBytes } satisfies Saved;
+    const { keys, size, end, capacity, hashes, free, contentBytes } = this;
+    return { keys, size, end, capacity, hashes, free, contentBytes } satisfies Saved;
+  }
+
+  /** It hashes the keys anew, so that what is stored does not depend on the hash function. */
+  private restore({ keys, size, end, capacity, hashes, free, contentBytes }: Saved): void {
+    Object.assign(this, { keys, size, end, capacity, hashes, free, contentBytes });
+    this.clearBuckets();
+    const key = this.fields.map((field) => termOf(field, (lane) => `keys[${lane}]`, 'slot'));
+    const hashOf = compile<(slot: number) => number>(
+      { ...keyBindings(), keys, seed: this.seed },
+      `return (slot) => { ${keyHashCode(this.fields, key, 'hash', 'seed')} return hash; };`,
+    );
+    for (let slot = 0; slot < end; slot++)
+      if (this.has(slot)) this.place((hashes[slot] = hashOf(slot)), slot + 1);
+  }
+
+  private clearBuckets(): void {
+    this.buckets = new Int32Array(2 * pairsFor(this.capacity));
+    this.shift = Math.clz32(pairsFor(this.capacity) - 1);
   }
 
   private place(hash: number, entry: number): void {
@@ -157,8 +176,7 @@ export class KeyTable {
     this.layout.copy(keys, 0, end, this.keys, 0);
     this.hashes = new Int32Array(this.capacity);
     this.hashes.set(hashes);
-    this.buckets = new Int32Array(2 * pairsFor(this.capacity));
-    this.shift = Math.clz32(pairsFor(this.capacity) - 1);
+    this.clearBuckets();
     // A hash's top bits place it, so this reads and writes memory in order.
     for (let at = 0; at < buckets.length; at += 2) {
       if (buckets[at + 1] !== 0) this.place(buckets[at], buckets[at + 1]);

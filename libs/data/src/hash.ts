@@ -1,0 +1,15 @@
+/** One step of a hash that starts from a random seed, so that nobody can choose keys that collide. */
+export function mix(hash: number, word: number): number {
+  const product = Math.imul(hash ^ word, 0x9e3779b1);
+  return product ^ (product >>> 15);
+}
+
+/**
+ * Mixes in the first `length` characters, one a step. With two a step, a change to the top bit of one word could be
+ * undone in the next, whatever the seed.
+ */
+export function mixText(seed: number, text: string, length: number): number {
+  let hash = seed ^ length;
+  for (let at = 0; at < length; at++) hash = mix(hash, text.charCodeAt(at));
+  return hash;
+}
