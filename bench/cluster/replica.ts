@@ -1,11 +1,11 @@
 // The process that handles what another writes.
 import { Controller } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { EventPattern, Payload, Transport } from '@nestjs/microservices';
+import { Transport } from '@nestjs/microservices';
 import { OnChange, RingsideModule, RingsideServer, type Change } from 'nestjs-ringside';
 import { redisStreams } from 'nestjs-ringside/redis';
 import { moduleOf } from '../app.js';
-import { Tally } from '../measure.js';
+import { NestController, RingsideController, tally } from '../trade-controllers.js';
 import { digest, trades, type Trade } from '../trades.js';
 import { HOST } from './redis.js';
 
@@ -18,23 +18,6 @@ export interface Handled {
 }
 
 const [side, port] = process.argv.slice(2) as [Side, string];
-const tally = new Tally();
-
-@Controller()
-class NestController {
-  @EventPattern('trades')
-  onTrade(@Payload() row: Trade): void {
-    tally.add(digest(row));
-  }
-}
-
-@Controller()
-class RingsideController {
-  @EventPattern('trades')
-  onTrade(@Payload() { row }: Change<Trade>): void {
-    tally.add(digest(row));
-  }
-}
 
 @Controller()
 class GroupController {

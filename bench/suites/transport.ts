@@ -1,37 +1,13 @@
 import type { AddressInfo, Server } from 'node:net';
-import { Controller } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import {
-  ClientProxyFactory,
-  EventPattern,
-  Payload,
-  Transport,
-  type ClientProxy,
-} from '@nestjs/microservices';
-import { RingsideClient, RingsideModule, RingsideServer, type Change } from 'nestjs-ringside';
+import { ClientProxyFactory, Transport, type ClientProxy } from '@nestjs/microservices';
+import { RingsideClient, RingsideModule, RingsideServer } from 'nestjs-ringside';
 import { lastValueFrom } from 'rxjs';
 import { moduleOf } from '../app.js';
-import { Tally, throughput } from '../measure.js';
+import { throughput } from '../measure.js';
 import { timesAsHigh, type Sample, type Suite } from '../suite.js';
-import { digest, trade, trades, tradesChecksum, type Trade } from '../trades.js';
-
-const tally = new Tally();
-
-@Controller()
-class TcpController {
-  @EventPattern('trades')
-  onTrade(@Payload() row: Trade): void {
-    tally.add(digest(row));
-  }
-}
-
-@Controller()
-class RingsideController {
-  @EventPattern('trades')
-  onTrade(@Payload() { row }: Change<Trade>): void {
-    tally.add(digest(row));
-  }
-}
+import { NestController, RingsideController, tally } from '../trade-controllers.js';
+import { trade, trades, tradesChecksum } from '../trades.js';
 
 /** Keeps up to 256 events in flight. */
 function measure(client: Pick<ClientProxy, 'emit'>, count: number): Promise<Sample> {
@@ -46,7 +22,7 @@ function measure(client: Pick<ClientProxy, 'emit'>, count: number): Promise<Samp
 
 async function tcp(): Promise<Sample> {
   const host = '127.0.0.1';
-  const app = await NestFactory.createMicroservice(moduleOf({ controllers: [TcpController] }), {
+  const app = await NestFactory.createMicroservice(moduleOf({ controllers: [NestController] }), {
     transport: Transport.TCP,
     options: { host, port: 0 },
     logger: false,

@@ -70,7 +70,7 @@ export function scan(
   };
 }
 
-export const direction = (random: Random) =>
+const direction = (random: Random) =>
   random.pick(['', '', ' DESC', ' DESC', ' NULLS FIRST', ' DESC NULLS LAST']);
 
 /** An ORDER BY list in which rows tie only if they are equal in all of `visible`. */

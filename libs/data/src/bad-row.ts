@@ -1,5 +1,5 @@
 import type { Cell } from './chunk.js';
-import { preview, RingsideError } from './errors.js';
+import { preview, RingsideError, shortened } from './errors.js';
 import type { Column, Schema } from './schema.js';
 
 /** A write that is refused whole. `row` counts from 0 within the call. */
@@ -21,7 +21,8 @@ export function badWrite(
 }
 
 export function unknownColumn(schema: Schema, place: { row?: number; column: string }): RingsideError {
-  return badWrite(schema, place, `there is no such column. ${schema.suggestColumn(place.column)}`);
+  const column = shortened(place.column);
+  return badWrite(schema, { ...place, column }, `there is no such column. ${schema.suggestColumn(column)}`);
 }
 
 /** The stored form of a value: `null` for NULL, and an error if the column cannot take it. */

@@ -29,7 +29,7 @@ export function sliceRun(run: Run, start: number, end: number, snapshot = run.sn
     : { chunk, start, end, sequence: run.sequence, timestamp, snapshot, ordinal: ordinal + skipped };
 }
 
-export function changeType(kind: number): 'insert' | 'update' | 'delete' {
+function changeType(kind: number): 'insert' | 'update' | 'delete' {
   const masked = kind & KIND_MASK;
   return masked === INSERT ? 'insert' : masked === UPDATE ? 'update' : 'delete';
 }

@@ -89,7 +89,11 @@ export class Stager {
   columns(input: unknown): Rows {
     const { schema } = this;
     const { arrays, count } = this.checkArrays(input);
-    this.checkSize(count * schema.rows.rowBytes);
+    let least = count * schema.rows.rowBytes;
+    this.checkSize(least);
+    // Converting copies bytes, so too many are refused before it.
+    for (const [{ type }, values] of arrays)
+      if (type.name === 'bytes') this.checkSize((least += totalLength(values as ObjectCell[])));
     if (this.kinds.length !== count) this.kinds = new Uint8Array(count).fill(COMMIT_END, -1);
     const lanes: Lane[] = [this.kinds];
     let borrowed = false;

@@ -1,3 +1,4 @@
+import type { Conditions } from '../../data/src/conditions.js';
 import type { ChangeBatch, ChangeEvent, Duration, EventType, RowOf, TopicRef } from '../../data/src/index.js';
 
 export type ChangeType = 'insert' | 'update' | 'delete' | 'snapshot';
@@ -7,35 +8,8 @@ export type Topics = TopicRef | readonly TopicRef[];
 
 type Untyped = Record<string, unknown>;
 
-/** A row's value, or another way to write it. */
-type Operand<Value> = unknown extends Value
-  ? NonNullable<unknown>
-  : Value extends number
-    ? number | Date | string
-    : Value extends bigint
-      ? bigint | number | string
-      : Value extends string
-        ? string | number | bigint
-        : NonNullable<Value>;
-
-interface Comparison<Value> {
-  readonly eq?: Value | null;
-  readonly ne?: Value | null;
-  readonly gt?: Value;
-  readonly gte?: Value;
-  readonly lt?: Value;
-  readonly lte?: Value;
-  readonly in?: readonly Value[];
-  readonly notIn?: readonly Value[];
-  readonly like?: string;
-  readonly ilike?: string;
-}
-
 /** A SQL condition, conditions on columns that must all hold, or a predicate. */
-export type Where<Row = Untyped> =
-  | string
-  | { readonly [Name in keyof Row]?: Operand<Row[Name]> | null | Comparison<Operand<Row[Name]>> }
-  | ((row: Row) => boolean);
+export type Where<Row = Untyped> = string | Conditions<Row> | ((row: Row) => boolean);
 
 export interface FilterOptions<Row = Untyped> {
   /** A row updated into the filter arrives as an insert, and one updated out of it as a delete. */

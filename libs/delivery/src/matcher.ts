@@ -1,6 +1,5 @@
 import {
   DELETE,
-  INSERT,
   KIND_MASK,
   UPDATE,
   WATERMARK_BYTES,
@@ -13,15 +12,8 @@ import type { Express } from './express.js';
 import type { Feed } from './feed.js';
 import type { FilteredFeed } from './filtered-feed.js';
 import { EVENT_BITS, LOADED_ROWS, RELOADS } from './interest.js';
-import { CHUNK_ROWS } from './log.js';
 import { NO_ROWS, type Segment } from './segment.js';
-
-/** One chunk of a keyed log, as it is seen by a filter that an update has entered or left. */
-interface Sides {
-  readonly chunk: Chunk;
-  readonly entered: Chunk;
-  readonly left: Chunk;
-}
+import { sidesOf, type Sides } from './sides.js';
 
 const isExact = ({ equality }: FilteredFeed): boolean => equality?.exact === true;
 
@@ -158,10 +150,6 @@ export class Matcher {
 
   private sidesOf(chunk: Chunk): Sides {
     const { sides } = this;
-    if (sides?.chunk === chunk) return sides;
-    const inserts = sides?.entered[0] ?? new Uint8Array(CHUNK_ROWS).fill(INSERT);
-    const deletes = sides?.left[0] ?? new Uint8Array(CHUNK_ROWS).fill(DELETE);
-    const left = this.feed.rowOperations.beforeView(chunk, deletes);
-    return (this.sides = { chunk, entered: [inserts, ...chunk.slice(1)], left });
+    return sides?.chunk === chunk ? sides : (this.sides = sidesOf(this.feed.rowOperations, chunk));
   }
 }

@@ -8,7 +8,7 @@ import { KeyTable } from '../state/key-table.js';
 /** A row's fate is one of these or, for an addition, the row of the retraction that it replaces. */
 export const ALONE = -1;
 export const REPLACED = -2;
-export const CANCELLED = -3;
+const CANCELLED = -3;
 
 /** Finds what a run of weighted rows comes to for each key: its first row if retracted, and its last if added. */
 export class Netting {
