@@ -81,3 +81,10 @@ describe.each(['ws', 'socket.io'])('a client on %s whose server is at fault', (p
     expect([subscription.state, subscription.rows]).toEqual(['live', [{ id: 1, big: '1' }]]);
   });
 });
+
+it("gives advice for a socket that fails with an empty message, as Node 24's does", async () => {
+  const { client, socket } = await mockClient('ws', () => undefined);
+  afterTest(() => client.close());
+  socket.onerror({ message: '' });
+  expect(client.error.message).toBe('The connection failed. Check its URL and Origin.');
+});

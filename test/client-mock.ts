@@ -10,10 +10,10 @@ export async function mockClient(platform, subscribe) {
   const listeners = {};
   const mock = { hungUp: false, asked };
   const take = (event, data) => event === 'ringside:subscribe' && asked.push(data);
-  let socket;
+  const sockets = [];
   class WebSocket {
     constructor() {
-      socket = this;
+      sockets.push(this);
     }
     send = (text) => take(JSON.parse(text).event, JSON.parse(text).data);
     close = () => (mock.hungUp = true);
@@ -31,6 +31,7 @@ export async function mockClient(platform, subscribe) {
   };
   const backoff = { min: 60_000 };
   const client = connect(platform === 'ws' ? 'ws://127.0.0.1/unused' : io, { WebSocket, backoff });
+  const [socket] = sockets;
   socket?.onopen();
   const subscription = subscribe(client);
   await nextTurn();
@@ -39,6 +40,7 @@ export async function mockClient(platform, subscribe) {
   const numbered = (json) => json.replace(ID, asked[0].id);
   return Object.assign(mock, {
     client,
+    socket,
     subscription,
     /** `damage` may change the whole frame. */
     send: (json, damage = (frame) => frame) => deliver(damage(frameOf(numbered(json)))),

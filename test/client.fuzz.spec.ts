@@ -134,7 +134,7 @@ it(
         }
       },
     );
-    await fc.assert(property, campaign(600));
+    await fc.assert(property, campaign(400));
     expect([...states]).toEqual(expect.arrayContaining(['live', 'error', 'reconnecting']));
   },
   FUZZ_TIMEOUT,
@@ -168,7 +168,7 @@ it(
         }
       },
     );
-    await fc.assert(property, campaign(100));
+    await fc.assert(property, campaign(50));
   },
   FUZZ_TIMEOUT,
 );

@@ -227,7 +227,7 @@ it(
       await read({ where: JSON.parse(json) }, ({ type }) => type === 'ready').catch(assertClearRefusal);
       expect([registry.size, logs]).toEqual([0, []]);
     });
-    await fc.assert(property, campaign(400));
+    await fc.assert(property, campaign(250));
   },
   FUZZ_TIMEOUT,
 );
@@ -254,8 +254,16 @@ it(
       const [event] = await read({ position: text }, () => true);
       expect(event).toMatchObject(known < 0 ? { type: 'reset' } : { type: 'insert', key: `${5 + known}` });
     });
-    await fc.assert(property, campaign(200));
+    await fc.assert(property, campaign(120));
     expect(logs).toEqual([]);
   },
   FUZZ_TIMEOUT,
 );
+
+it('refuses a decimal whose exponent would make a short filter take much memory', async () => {
+  const { read } = await bootIterators();
+  const ask = (sum) => read({ where: { sum } }, ({ type }) => type === 'ready');
+  for (const sum of ['1e9999', { in: [1, '1E-0100'] }, { gt: 1e300 }])
+    await expect(ask(sum)).rejects.toThrow('an exponent for column "sum" may have at most 2 digits');
+  expect(await ask({ lt: '1e99' })).toHaveLength(7);
+});

@@ -66,9 +66,9 @@ export function webSocketLink(url: string, WebSocket: WebSocketClass, events: Li
       socket.onmessage = ({ data }) => takeFrame(data, true, link, events);
       socket.onclose = ({ code, reason }) =>
         hangUp(`The connection closed with code ${code}. ${reason}`.trim());
-      // A browser does not say why.
-      socket.onerror = ({ message = 'Check its URL and Origin.' }) =>
-        hangUp(`The connection failed. ${message}`);
+      // A browser does not say why, and Node 24 gives an empty message.
+      socket.onerror = ({ message }) =>
+        hangUp(`The connection failed. ${message || 'Check its URL and Origin.'}`);
       deadline = setTimeout(() => hangUp('The connection did not open in time.'), CONNECT_TIMEOUT);
     },
     send: (event, json) => socket?.send(`{"event":"${event}","data":${json}}`),

@@ -6,6 +6,8 @@ const MAX_PATTERN = 256;
 /** Matching takes up to a step for each of them at each character of a row's text. */
 const MAX_WILDCARDS = 8;
 const NOT_FINITE = ['NaN', 'Infinity', '-Infinity'];
+/** A decimal is kept with all its digits, so the 6 characters of 1e9999 would take 10 KB. */
+const LONG_EXPONENT = /e[+-]?0*[1-9]\d\d/i;
 const BASE64 = /^[\d+/A-Za-z]*={0,2}$/;
 
 /** A GraphQL input class has an own property for each field that the client left out. */
@@ -19,6 +21,9 @@ function refuse(reason: string): never {
 
 /** Undoes what JSON made of a value. Whether it fits the column is for the filter's compiler to say. */
 function revive({ name, type }: Column, value: unknown): unknown {
+  const isScalar = typeof value === 'string' || typeof value === 'number';
+  if (type.name === 'numeric' && isScalar && LONG_EXPONENT.test(String(value)))
+    refuse(`an exponent for column "${name}" may have at most 2 digits.`);
   if (typeof value !== 'string') return value;
   if (type.lane.startsWith('float') && NOT_FINITE.includes(value)) return Number(value);
   if (type.name !== 'bytes') return value;
