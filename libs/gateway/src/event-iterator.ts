@@ -7,8 +7,6 @@ import type { Scope } from './scope.js';
 import type { Seal } from './seal.js';
 import type { Wish } from './wish.js';
 
-export type { RemoteEvent };
-
 type Step = IteratorResult<RemoteEvent, undefined>;
 
 /** A subscription that is read an event at a time, at the pace of whoever passes them on. */

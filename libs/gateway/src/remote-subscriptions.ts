@@ -13,7 +13,8 @@ import {
   type TopicRef,
 } from '../../data/src/index.js';
 import { ENGINE } from '../../nest/src/tokens.js';
-import { EventIterator, type RemoteEvent } from './event-iterator.js';
+import { EventIterator } from './event-iterator.js';
+import type { RemoteEvent } from './frames/event-encoding.js';
 import type { Access, Grant } from './grant.js';
 import { Hub } from './hub.js';
 import { DEFAULT_CONNECTION, PATIENCE } from './settings.js';
