@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
-import { compileRowEncoder, RingsideError, Schema, sourceSpec, type Chunk } from '../../data/src/index.js';
+import { errorOf } from '../../../test/planning.js';
+import { compileRowEncoder, Schema, sourceSpec, type Chunk } from '../../data/src/index.js';
 import { FilterCompiler, loadParser, sameArguments, type Filter } from './index.js';
 
 const orders = new Schema(
@@ -38,16 +39,6 @@ const compiler = new FilterCompiler(orders);
 const filter = (where: unknown, params?: unknown) => compiler.compile('Owner', where as object, params as []);
 const passing = ({ program, args }: Filter) => [0, 1, 2].filter((at) => program.test(chunk, at, args));
 const ids = (where: unknown, params?: unknown) => passing(filter(where, params));
-
-function errorOf(run: () => unknown): RingsideError {
-  try {
-    run();
-  } catch (error) {
-    if (error instanceof RingsideError) return error;
-    throw error;
-  }
-  throw new Error('Nothing was thrown.');
-}
 
 const refusal = (where: unknown, params?: unknown) => errorOf(() => filter(where, params));
 

@@ -45,10 +45,8 @@ export class Binder {
     return operands.map((operand) => this.bind(operand));
   }
 
-  /** With the type that it has when nothing asks for another. */
   value(syntax: Syntax): Expression {
-    const operand = this.bind(syntax);
-    return this.coercion.explicit(operand, operand.type ?? 'text', syntax.at);
+    return this.coercion.typed(this.bind(syntax));
   }
 
   bind(syntax: Syntax): Operand {
@@ -77,7 +75,7 @@ export class Binder {
         return form('isTrue', 'boolean', [syntax.truth ? operand : not(operand)]);
       }
       case 'isNull':
-        return this.isNull(this.bind(syntax.operands[0]), at);
+        return this.isNull(this.bind(syntax.operands[0]));
       case 'compare': {
         const [left, right] = this.all(syntax.operands);
         return compare(coercion, syntax.operator, left, right, at);
@@ -130,11 +128,11 @@ export class Binder {
   }
 
   /** It gives a parameter no type, which leaves that to the right-hand side of `$1 IS NULL OR id = $1`. */
-  private isNull(operand: Operand, at: number): Expression {
+  private isNull(operand: Operand): Expression {
     const typed =
       operand.kind === 'untyped' && operand.syntax.kind === 'parameter'
         ? parameter('text', operand.syntax.index, true)
-        : this.coercion.explicit(operand, operand.type ?? 'text', at);
+        : this.coercion.typed(operand);
     return form('isNull', 'boolean', [typed]);
   }
 
@@ -189,8 +187,7 @@ export class Binder {
       return form('case', type, parts);
     };
     if (!subject) return build((when) => this.condition(when, 'the condition after WHEN'));
-    const value = this.bind(subject);
-    return this.once(this.coercion.explicit(value, value.type ?? 'text', at), (shared) =>
+    return this.once(this.value(subject), (shared) =>
       build((when) => compare(this.coercion, '=', shared, this.bind(when), when.at)),
     );
   }

@@ -64,6 +64,11 @@ export class Coercion {
     return call(id, [typed]);
   }
 
+  /** With the type that it has when nothing asks for another. */
+  typed(operand: Operand): Expression {
+    return operand.kind === 'untyped' ? this.give(operand, 'text') : operand;
+  }
+
   unify(operands: readonly Operand[], what: string, at: number): [Scalar, Expression[]] {
     const type = commonType(operands);
     if (!type) throw new Refusal(`${what} cannot mix ${[...new Set(typeList(operands))].join(' and ')}.`, at);

@@ -25,7 +25,7 @@ export function bindJsonCall(
     );
     return callNamed(name.endsWith('text') ? '#>>' : '#>', json, array('text', path));
   }
-  const typed = given.map((operand) => coercion.explicit(operand, operand.type ?? 'text', at));
+  const typed = given.map((operand) => coercion.typed(operand));
   if (!typed.every(({ type }) => isScalar(type)))
     throw unsupported(`an array in ${name}()`, at, 'Use jsonb_build_array().');
   const values = (items: readonly Expression[]): Expression =>

@@ -1,4 +1,12 @@
-import { hasSqlDetails, loadModule, parseSync, scanSync, type RawStmt, type ScanToken } from 'libpg-query';
+import {
+  hasSqlDetails,
+  loadModule,
+  parseSync,
+  scanSync,
+  type Node,
+  type RawStmt,
+  type ScanToken,
+} from 'libpg-query';
 import { MAX_NESTING } from '../../../data/src/index.js';
 import { Refusal, tooDeep } from '../refusal.js';
 import type { Syntax } from '../syntax.js';
@@ -46,13 +54,18 @@ function withoutQuoted(whole: string): string {
 
 export function parseCondition(text: string): Syntax {
   const source = admit(text, BEFORE_CONDITION, 'Pass long lists as parameters.');
+  const condition = conditionIn(source);
+  if (!condition) throw trailingClause(source);
+  if (text.split(/[([]/, MAX_NESTING + 2).length > MAX_NESTING + 1) checkBrackets(source);
+  return new SyntaxReader(source).read(condition, 0);
+}
+
+/** Parses a text behind `BEFORE_CONDITION`. It gives `undefined` if anything follows the one expression. */
+export function conditionIn(source: SourceText): Node | undefined {
   const [{ stmt, stmt_len: lengthBeforeSemicolon }] = parseStatements(source);
   const select = stmt && 'SelectStmt' in stmt ? stmt.SelectStmt : {};
   const bare = Object.keys(select).every((clause) => BARE_SELECT.includes(clause));
-  if (!select.whereClause || !bare || lengthBeforeSemicolon || isForReadOnly(source))
-    throw trailingClause(source);
-  if (text.split(/[([]/, MAX_NESTING + 2).length > MAX_NESTING + 1) checkBrackets(source);
-  return new SyntaxReader(source).read(select.whereClause, 0);
+  return bare && !lengthBeforeSemicolon && !isForReadOnly(source) ? select.whereClause : undefined;
 }
 
 export function parseStatements(source: SourceText): RawStmt[] {

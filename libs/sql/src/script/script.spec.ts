@@ -173,6 +173,15 @@ describe('a refusal', () => {
     [`CREATE SOURCE s (t timestamp) WITH (idle_timeout = ^INTERVAL '5' SECOND)`, 'without INTERVAL'],
   ])('says how to write the interval in %s', (text, hint) => expectRefusal(text, 'INVALID_SQL', hint));
 
+  it('passes over no clause after the time of a watermark', () => {
+    for (const clause of ['LIMIT 1', 'FOR READ ONLY'])
+      expectRefusal(
+        `CREATE SOURCE s (t timestamp, WATERMARK FOR t AS ^t ${clause})`,
+        'UNSUPPORTED_SQL',
+        'WATERMARK',
+      );
+  });
+
   it('names an unknown column of a key or a watermark', () => {
     expectRefusal('CREATE SOURCE s (a int, ^PRIMARY KEY (b))', 'UNKNOWN_COLUMN', '"b"');
     expectRefusal(

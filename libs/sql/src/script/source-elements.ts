@@ -5,7 +5,7 @@ import { constantDuration, constantValue } from '../bind/constants.js';
 import { named } from '../bind/scope.js';
 import { Clauses } from '../parse/clauses.js';
 import { namesOf, readType } from '../parse/literals.js';
-import { parseStatements } from '../parse/parse.js';
+import { conditionIn } from '../parse/parse.js';
 import { BEFORE_CONDITION, SourceText } from '../parse/source-text.js';
 import { SyntaxReader } from '../parse/syntax-reader.js';
 import { TokenCursor, type Token } from '../parse/tokens.js';
@@ -69,10 +69,8 @@ function readWatermark(script: string, cursor: TokenCursor, table: Table): Eleme
   const { at } = cursor;
   if (!cursor.next) throw cursor.unexpected(column.name);
   const source = new SourceText(textOf(script, cursor.rest()), BEFORE_CONDITION, at);
-  const [{ stmt }] = parseStatements(source);
-  const { whereClause, ...others } = stmt && 'SelectStmt' in stmt ? stmt.SelectStmt : {};
-  const bare = Object.keys(others).every((field) => field === 'op' || field === 'limitOption');
-  const value = whereClause && bare ? new SyntaxReader(source).read(whereClause, at) : undefined;
+  const written = conditionIn(source);
+  const value = written && new SyntaxReader(source).read(written, at);
   const subtracts = value?.kind === 'operator' && value.name === '-' && value.operands.length === 2;
   const [time, span] = subtracts ? value.operands : [value];
   if (time?.kind !== 'column' || time.qualifier !== undefined || table.column(time) !== column) {

@@ -56,7 +56,7 @@ function bindTarget(target: Target, names: Names, scope: ClauseScope): Item[] {
   const { at } = target;
   if (target.kind === 'value') {
     const operand = scope.binder.bind(target.value);
-    const value = storable(scope.binder.coercion.explicit(operand, operand.type ?? 'text', at), at);
+    const value = storable(scope.binder.coercion.typed(operand), at);
     const name = target.alias ?? labelOf(target.value, scope)[0];
     return [{ name, value, at, untyped: operand.kind === 'untyped' ? operand : undefined }];
   }
