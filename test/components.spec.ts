@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
 import { LazyModuleLoader } from '@nestjs/core';
-import { defineView, RingsideModule } from 'nestjs-ringside';
+import { defineView, ReactionManager, RingsideModule, SourceManager, ViewManager } from 'nestjs-ringside';
 import { RingsideTesting, RingsideTestingModule } from 'nestjs-ringside/testing';
 import { collect, finished, moduleOf, ns, numbered, until } from './app.js';
 import {
@@ -145,6 +145,59 @@ describe('the managers', () => {
     await app.init();
     await reactions.ready('recorder');
     expect([await rows(total), reaction.calls, idle.calls]).toEqual([[{ n: 3 }], ['start', 1, 3], []]);
+  });
+
+  it.each(['onModuleInit', 'onApplicationBootstrap'])(
+    'fail the boot, and do not hang it, when %s awaits what starts only after it',
+    async (hook) => {
+      const waits = [
+        (sources) => sources.ready(items),
+        async (_, reactions) => void (await Promise.all([reactions.ready('recorder')])),
+        async (sources) => {
+          const ready = sources.ready(items);
+          await sleep(20);
+          await ready;
+        },
+      ];
+      for (const wait of waits) {
+        const inject = [SourceManager, ReactionManager];
+        const useFactory = (sources, reactions) => ({ [hook]: () => wait(sources, reactions) });
+        const { app } = await managed(
+          { sources: [items], reactions: [recorder(items)] },
+          { providers: [{ provide: 'waiter', inject, useFactory }] },
+        );
+        await expect(app.init()).rejects.toThrow(/ready\(\): \w+ "\w+" starts only after every module has/);
+      }
+    },
+  );
+
+  it('let a start hook await a view, and leave a wait for a source to end after the boot', async () => {
+    let later;
+    const useFactory = (sources, views) => ({
+      async onModuleInit() {
+        later = codeOf(sources.ready(items));
+        await views.ready(total);
+        await sleep(150);
+      },
+    });
+    await started(
+      { sources: [items], views: [total] },
+      { providers: [{ provide: 'waiter', inject: [SourceManager, ViewManager], useFactory }] },
+    );
+    expect(await later).toBe('resolved');
+  });
+
+  it('give up on a describe() that never answers, and go on to the next change', async () => {
+    const { app, sources } = await started({}, { imports: [RingsideTestingModule] });
+    const connector = { sources: ['numbers'], describe: () => new Promise(() => {}), run() {} };
+    const [stuck, next] = [sources.add('numbers', { connector }).catch((error) => error), sources.add(items)];
+    await app.get(RingsideTesting).clock.advance('60s');
+    expect(await stuck).toMatchObject({
+      code: 'TIMEOUT',
+      message: 'SourceManager.add(): the describe() of "numbers" has not answered in 60 s.',
+    });
+    await next;
+    expect(sources.list().map(({ name }) => name)).toEqual(['items']);
   });
 
   it('rebuild a stopped view, whose subscribers get the difference', async () => {
@@ -556,8 +609,10 @@ describe('closing', () => {
     };
     const outcomes = [sources.add('numbers', { connector }), sources.ready(items)].map(codeOf);
     await app.close();
+    expect(await Promise.all(outcomes)).toEqual(['CLOSED', 'STOPPED']);
     open();
-    expect([await Promise.all(outcomes), runs]).toEqual([['CLOSED', 'STOPPED'], 0]);
+    await sleep(0);
+    expect(runs).toBe(0);
   });
 });
 

@@ -13,7 +13,6 @@ export {
   type Duration,
   type EventType,
   type InputOf,
-  type Row,
   type RowOf,
   type SourceDefinition,
   type SourceRef,

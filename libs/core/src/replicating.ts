@@ -19,10 +19,10 @@ export {
 } from '../../delivery/src/index.js';
 export type { ViewPlan } from '../../sql/src/runtime.js';
 export { holdsRows, timeSourcesOf, type ViewSpec } from '../../views/src/index.js';
+export { atMost } from './at-most.js';
 export * from './cluster.js';
 export type { ComponentState } from './component.js';
 export type { Feeder } from './connectors/feeders.js';
-export { atMost } from './connectors/runner.js';
 export type { Entry } from './entry.js';
 export { EventTime } from './event-time.js';
 export type { Credit } from './inlet.js';

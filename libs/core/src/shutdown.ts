@@ -7,8 +7,9 @@ import {
   type Registry,
   type Subscriber,
 } from '../../delivery/src/index.js';
+import { atMost } from './at-most.js';
 import type { Catalog } from './catalog.js';
-import { atMost, type Runner } from './connectors/runner.js';
+import type { Runner } from './connectors/runner.js';
 import type { ReactionEntry } from './reactions/reaction-entry.js';
 import type { Views } from './views/views.js';
 

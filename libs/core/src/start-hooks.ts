@@ -2,6 +2,21 @@ import { types } from 'node:util';
 
 const HOOKS = ['onModuleInit', 'onApplicationBootstrap'] as const;
 
+/** A hook that returns a promise without awaiting it has no frame, but the function of Nest's that called it has. */
+const HOOK_FRAME = new RegExp(`\\b(${HOOKS.join('|')}|callModuleInitHook|callModuleBootstrapHook) \\(`);
+
+/**
+ * Whether a start hook is waiting for the async function that calls this. Call it after an `await`, when the stack holds
+ * only those who wait. It does not see through a race, or a promise that is resolved by hand.
+ */
+export function isAwaitedByStartHook(): boolean {
+  const { stackTraceLimit } = Error;
+  Reflect.set(Error, 'stackTraceLimit', Infinity);
+  const { stack } = new Error();
+  Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+  return HOOK_FRAME.test(String(stack));
+}
+
 /** Nest tells nobody when a start hook throws, so the hooks are wrapped for as long as the boot lasts. */
 export class StartHooks {
   private readonly undos: (() => unknown)[] = [];

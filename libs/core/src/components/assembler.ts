@@ -7,14 +7,17 @@ import {
   topicName,
   type SourceDefinition,
 } from '../../../data/src/index.js';
-import { isConnector, type AnyConnector, type DescribeContext } from '../connectors/connector.js';
+import { isConnector, sourcesOf, type AnyConnector, type DescribeContext } from '../connectors/connector.js';
 import { compileMatcher, definitionOf } from '../connectors/context.js';
 import type { BootstrapProvider } from '../connectors/bootstrap-provider.js';
-import { policyOf, type Feeders } from '../connectors/feeders.js';
+import type { Feeders } from '../connectors/feeders.js';
 import { DEFINITION_RULES, type Class, type Feature } from '../module-options.js';
 import { ReactionEntry, type ReactionServices } from '../reactions/reaction-entry.js';
 import { isReaction, type AnyReaction } from '../reactions/reaction.js';
-import { overriding } from './restart.js';
+import { overriding, policyOf } from './restart.js';
+
+/** The boot, or every later change of the managers, waits for a `describe()`. */
+const DESCRIBE_TIMEOUT = 60_000;
 
 /** One module's connectors, bootstrap providers and reactions, with an instance for each class. */
 export interface Parts {
@@ -58,7 +61,7 @@ export class Assembler {
     for (const part of [...connectors, ...providers]) {
       if (!part.describe) continue;
       const described = DEFINITION_RULES.sources(
-        await part.describe(this.describeContext(feature, definitions)),
+        await this.inTime(feature, part, part.describe(this.describeContext(feature, definitions))),
         (reason) => {
           throw new RingsideError(
             'INVALID_DEFINITION',
@@ -106,6 +109,31 @@ export class Assembler {
       inputs.some(({ name }) => name === topic),
     );
     return found && `reaction "${found.name}"`;
+  }
+
+  /** Rejects if the answer is overdue, or the app closes first. */
+  private async inTime<T>({ owner }: Feature, part: AnyConnector, answer: T | Promise<T>): Promise<T> {
+    const { registry, events } = this.services;
+    const undos: (() => void)[] = [];
+    const cut = new Promise<never>((_, reject) => {
+      const overdue = (): void => {
+        const name =
+          part.name ??
+          sourcesOf(part)
+            .map((source) => topicName(source, owner))
+            .join(', ');
+        const reason = `the describe() of "${name}" has not answered in ${DESCRIBE_TIMEOUT / 1000} s.`;
+        reject(new RingsideError('TIMEOUT', `${owner}: ${reason}`));
+      };
+      const complete = (): void => reject(new RingsideError('CLOSED', `${owner}: the app has closed.`));
+      undos.push(registry.scheduler.clock.after(DESCRIBE_TIMEOUT, overdue));
+      undos.push(events.observe({ next: () => undefined, complete }));
+    });
+    try {
+      return await Promise.race([answer, cut]);
+    } finally {
+      for (const undo of undos) undo();
+    }
   }
 
   private describeContext(

@@ -4,6 +4,7 @@ import {
   nested,
   objectOr,
   accepting,
+  parseOptions,
   period,
   type Duration,
   type Rule,
@@ -27,7 +28,7 @@ export interface RestartPolicy {
   readonly maxBackoff: number;
 }
 
-export const DEFAULT_RESTART: RestartPolicy = { attempts: Infinity, backoff: 1000, maxBackoff: 30_000 };
+const DEFAULT_RESTART: RestartPolicy = { attempts: Infinity, backoff: 1000, maxBackoff: 30_000 };
 
 const given = objectOr(
   '{ attempts, backoff, maxBackoff }',
@@ -52,4 +53,14 @@ export function restartDelay({ backoff, maxBackoff }: RestartPolicy, failures: n
     Math.min(backoff * 2 ** Math.min(failures - 1, 40), Math.max(backoff, maxBackoff)) *
     (1 - Math.random() / 5)
   );
+}
+
+export function policyOf(owner: string, inherited: Partial<RestartPolicy>, own: unknown): RestartPolicy {
+  // A class may have a method of that name for its own purposes.
+  const given = parseOptions(
+    owner,
+    { restart: typeof own === 'function' ? undefined : own },
+    { restart },
+  ).restart;
+  return { ...DEFAULT_RESTART, ...overriding(inherited, given) };
 }

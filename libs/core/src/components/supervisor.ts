@@ -53,7 +53,7 @@ export class Supervisor<R extends Run> {
     /** As in `Connector "prices"`. */
     readonly owner: string,
     /** Completes "... failed" in the log. */
-    private readonly consequence: string,
+    private readonly consequence: () => string,
     private readonly policy: RestartPolicy,
     private readonly create: (last: R | undefined) => R,
     private readonly services: SupervisorServices,
@@ -119,8 +119,7 @@ export class Supervisor<R extends Run> {
   /** Its permit is gone, or about to go. It runs again when it is next granted. */
   async revoke(grace: number): Promise<void> {
     if (!this.begun || this.idle) return;
-    this.cancelRestart?.();
-    this.cancelRestart = undefined;
+    this.dropRestart();
     this.standby = this.failures < Infinity;
     await this.current?.stop(grace);
     this.onChange();
@@ -138,8 +137,7 @@ export class Supervisor<R extends Run> {
 
   /** No run follows the one under way. */
   retire(): void {
-    this.cancelRestart?.();
-    this.cancelRestart = undefined;
+    this.dropRestart();
     this.failures = Infinity;
     if (this.standby) this.onChange();
   }
@@ -156,8 +154,7 @@ export class Supervisor<R extends Run> {
   }
 
   private run(): void {
-    this.cancelRestart?.();
-    this.cancelRestart = undefined;
+    this.dropRestart();
     this.runningSince = Infinity;
     const { permit } = this.services;
     permit?.want(true);
@@ -170,6 +167,11 @@ export class Supervisor<R extends Run> {
     permit?.note(false);
     this.onChange();
     run.start();
+  }
+
+  private dropRestart(): void {
+    this.cancelRestart?.();
+    this.cancelRestart = undefined;
   }
 
   private unstarted(): R {
@@ -204,6 +206,6 @@ export class Supervisor<R extends Run> {
     }
     // Another replica may have better luck.
     if (!this.cancelRestart && !this.standby) services.permit?.want(false);
-    services.logger.error(`${this.owner} failed${this.consequence}: ${error.message}${next}`, error.stack);
+    services.logger.error(`${this.owner} failed${this.consequence()}: ${error.message}${next}`, error.stack);
   }
 }

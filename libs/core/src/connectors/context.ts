@@ -1,6 +1,7 @@
 import {
   bytesOf,
   commitTooLarge,
+  isThenable,
   MAX_COMMIT_BYTES,
   metadataText,
   parseOptions,
@@ -152,7 +153,7 @@ export function connectorWrites(
         },
       });
       // Awaiting only a promise keeps a plain function's transaction in order with the writes around it.
-      if (typeof (result as Partial<Promise<unknown>> | undefined)?.then === 'function') await result;
+      if (isThenable(result)) await result;
     } finally {
       open = false;
     }

@@ -1,5 +1,5 @@
-import { parseOptions, RingsideError, topicName, type SourceRef } from '../../../data/src/index.js';
-import { DEFAULT_RESTART, overriding, restart, type RestartPolicy } from '../components/restart.js';
+import { RingsideError, topicName, type SourceRef } from '../../../data/src/index.js';
+import { policyOf, type RestartPolicy } from '../components/restart.js';
 import { Supervisor } from '../components/supervisor.js';
 import type { Membership } from '../cluster.js';
 import type { Entry } from '../entry.js';
@@ -193,7 +193,7 @@ export class Feeders {
     const permit = cluster?.permitFor(() => feeder);
     const consequence = `, so source ${parts.sources.map(({ name }) => `"${name}"`).join(', ')} is in error`;
     const permitted = (last: Runner | undefined): Runner => Object.assign(create(last), { permit });
-    const supervisor = new Supervisor(label, consequence, policy, permitted, {
+    const supervisor = new Supervisor(label, () => consequence, policy, permitted, {
       logger,
       clock: scheduler.clock,
       permit,
@@ -204,14 +204,4 @@ export class Feeders {
     this.all = [...this.all, feeder];
     return feeder;
   }
-}
-
-export function policyOf(owner: string, inherited: Partial<RestartPolicy>, own: unknown): RestartPolicy {
-  // A class may have a method of that name for its own purposes.
-  const given = parseOptions(
-    owner,
-    { restart: typeof own === 'function' ? undefined : own },
-    { restart },
-  ).restart;
-  return { ...DEFAULT_RESTART, ...overriding(inherited, given) };
 }

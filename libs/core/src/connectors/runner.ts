@@ -1,5 +1,6 @@
 import { RingsideError, toError, type Commit } from '../../../data/src/index.js';
 import type { Logger, Scheduler } from '../../../delivery/src/index.js';
+import { atMost } from '../at-most.js';
 import type { FeederPermit, Route } from '../cluster.js';
 import { Lifecycle } from '../component.js';
 import type { Entry } from '../entry.js';
@@ -14,12 +15,6 @@ export interface RunnerServices {
   readonly logger: Logger;
   readonly scheduler: Scheduler;
   readonly sequencer: LocalSequencer;
-}
-
-export async function atMost(ms: number, promise: Promise<void>): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  await Promise.race([promise, new Promise((resolve) => (timer = setTimeout(resolve, ms)))]);
-  clearTimeout(timer);
 }
 
 /** No restart follows it. */

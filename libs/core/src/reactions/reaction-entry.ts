@@ -54,7 +54,11 @@ export class ReactionEntry {
     this.inputs = [reaction.topics].flat().map((topic) => catalog.find(topic, owner));
     const create = (): ReactionRun =>
       new ReactionRun(owner, reaction, () => this.subscription(), logger, grace / 2);
-    const supervisor = new Supervisor(owner, '', policy, create, { logger, clock: registry.scheduler.clock });
+    const place = (): string => this.supervisor.current?.place ?? '';
+    const supervisor = new Supervisor(owner, place, policy, create, {
+      logger,
+      clock: registry.scheduler.clock,
+    });
     supervisor.onChange = () => events.report(this, supervisor);
     this.supervisor = supervisor;
   }
@@ -94,10 +98,12 @@ export class ReactionEntry {
       this.reaction.handle(item as never, (this.supervisor.current as ReactionRun).context);
     // The reaction fails with what its call threw, which says more than the notice that ends the subscription.
     let cause: Error | undefined;
+    let at = '';
     const keepingCause = async (item: Item): Promise<void> => {
       try {
         await handle(item);
       } catch (thrown) {
+        at = 'sequence' in item ? ` at sequence ${item.sequence} of "${item.topic}"` : '';
         throw (cause = toError(thrown));
       }
       cause = undefined;
@@ -106,7 +112,9 @@ export class ReactionEntry {
       handler: { name: this.owner, heldFrom: (topic) => catalog.get(topic.name)?.hold?.cursor.offset },
       resumes: true,
       onGone: (error) => {
-        if (error) void this.supervisor.current?.fail(cause ?? error);
+        const missed = error instanceof RingsideError ? error.details.missed : undefined;
+        const place = cause && typeof missed === 'number' ? `${at}, with ${missed} changes undelivered` : '';
+        if (error) void this.supervisor.current?.fail(cause ?? error, place);
         else if (!registry.closed) void this.supervisor.stop(0);
       },
     });

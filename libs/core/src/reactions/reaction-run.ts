@@ -2,9 +2,9 @@ import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { toError } from '../../../data/src/index.js';
 import type { Logger, Subscriber } from '../../../delivery/src/index.js';
+import { atMost } from '../at-most.js';
 import { Lifecycle } from '../component.js';
 import type { Run } from '../components/supervisor.js';
-import { atMost } from '../connectors/runner.js';
 import type { AnyReaction, ReactionContext } from './reaction.js';
 
 /** A reaction from one `start` to its `stop`. Its subscription outlives it, paused. */
@@ -13,6 +13,8 @@ export class ReactionRun implements Run {
   private readonly controller = new AbortController();
   private readonly stopNotice = new AbortController();
   readonly context: ReactionContext = { signal: this.controller.signal, stopping: this.stopNotice.signal };
+  /** Where in its topics it has failed, as the log says that after "failed". */
+  place = '';
   private subscriber: Subscriber | undefined = undefined;
   private starting: Promise<void> = Promise.resolve();
   private stopping: Promise<void> | undefined = undefined;
@@ -35,10 +37,13 @@ export class ReactionRun implements Run {
   }
 
   /** Changes wait from now on, and slow no writer. */
-  async fail(error: Error): Promise<void> {
+  async fail(error: Error, place = ''): Promise<void> {
+    this.place = place;
     this.pause();
     await atMost(this.patience, this.close());
-    this.lifecycle.fail(error);
+    // Its supervisor logs only the failure that ends it.
+    if (!this.lifecycle.fail(error))
+      this.logger.error(`${this.owner} failed${place}: ${error.message}`, error.stack);
   }
 
   stop(grace: number): Promise<void> {

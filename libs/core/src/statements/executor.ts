@@ -14,6 +14,21 @@ export function isDefinitionStatement(statement: Statement): statement is Defini
   return statement.kind !== 'show' && statement.kind !== 'explain';
 }
 
+export function assertAlive(
+  owner: string,
+  { name, lifecycle: { error } }: ViewEntry,
+  news = 'has stopped',
+): void {
+  if (!error) return;
+  const code = error instanceof RingsideError ? error.code : 'STOPPED';
+  throw new RingsideError(
+    code,
+    `${owner}: view "${name}" ${news}: ${error.message}`,
+    { view: name },
+    { cause: error },
+  );
+}
+
 /** Runs `Ringside.execute`. A script that is refused changes nothing. */
 export class Executor {
   constructor(
@@ -36,17 +51,8 @@ export class Executor {
     const { made, dropped } = this.builder.build(draft);
     if (draft.actions.length > 0) await this.builder.deploy(made);
     if (dropped.length > 0) await this.builder.dispose(dropped);
-    for (const view of made) {
-      const error = view instanceof ViewEntry ? view.lifecycle.error : undefined;
-      if (!error) continue;
-      const message = `execute(): view "${view.name}" was created, but has stopped: ${error.message}`;
-      throw new RingsideError(
-        error instanceof RingsideError ? error.code : 'STOPPED',
-        message,
-        { view: view.name },
-        { cause: error },
-      );
-    }
+    for (const view of made)
+      if (view instanceof ViewEntry) assertAlive('execute()', view, 'was created, but has stopped');
     return answer();
   }
 
