@@ -20,10 +20,7 @@ const TARGETS = {
   server: { projects: ['server'], sources: ['libs', 'apps/server'] },
   demo: { projects: ['demo'], sources: ['libs', 'apps/demo'] },
   bench: { projects: ['bench'], sources: ['libs', 'bench'] },
-  soak: {
-    projects: existsSync(join(import.meta.dirname, 'soak')) ? ['soak'] : [],
-    sources: ['libs', 'soak'],
-  },
+  soak: { projects: ['soak'], sources: ['libs', 'soak'] },
 };
 const stdio = ['ignore', 2, 2];
 

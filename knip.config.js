@@ -27,5 +27,7 @@ export default {
     // Imported by a page that a spec holds as text.
     'react',
     'react-dom',
+    // Types the manual's React example.
+    '@types/react',
   ],
 };

@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const shell = process.platform === 'win32';
@@ -60,6 +61,24 @@ describe('the packed package with no optional peer', () => {
       },
     };
     expect([JSON.parse(stdout), stderr]).toEqual([{ import: expected, require: expected }, '']);
+  });
+
+  it('runs views inline, and says why, when it is bundled into an ES module', async () => {
+    const contents = `import { NestFactory } from '@nestjs/core';
+      import { Ringside, RingsideModule } from './node_modules/nestjs-ringside/dist/esm/nest/src/index.js';
+      const imports = [RingsideModule.forRoot({ sql: 'CREATE VIEW v AS SELECT 1' })];
+      const app = await NestFactory.createApplicationContext({ module: class {}, imports }, { logger: ['warn'] });
+      console.log(app.get(Ringside).status().views[0].thread);`;
+    await build({
+      stdin: { contents, resolveDir: app },
+      outfile: join(app, 'bundle.mjs'),
+      bundle: true,
+      packages: 'external',
+      platform: 'node',
+      format: 'esm',
+    });
+    const { stdout } = await run(process.execPath, ['bundle.mjs'], app);
+    expect(stdout).toMatch(/Views run on the event loop[^]*\ninline\n$/);
   });
 
   it('has its bin, which names all the packages that a file needs', async () => {

@@ -72,7 +72,7 @@ export const iterator = remote.subscribe(orders, {});
 export const column = batch.column('n');
 export const metadata = context.getMetadata();
 export const definitions = connector.definitions;
-export const failure = { code: error.code };
+export const failure = { code: error.code, details: error.details };
 export const collected = testing.collect(orders);
 
 export const client = connect('/live');

@@ -9,6 +9,7 @@ export type {
   CommitMetadata,
   Delete,
   ErrorCode,
+  ErrorDetails,
   InputOf,
   Insert,
   JsonColumn,
