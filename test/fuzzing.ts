@@ -83,7 +83,7 @@ const ACCIDENT =
   /Cannot read propert|Cannot destructure|Cannot convert \S+ to|is not iterable|\S is not a function|Maximum call stack|Invalid (array|typed array|string) length|outside (the|of buffer) bounds|out of bounds|Aborted\(|\[object Object\]/;
 
 /** Throws unless `error` is a RingsideError whose message is short and tells of no accident. */
-export function assertClearError(error: any): void {
+export function assertClearError(error): void {
   const { name, code, message } = error ?? {};
   if (name !== 'RingsideError' || !/^[A-Z_]+$/.test(code)) throw error;
   if (message.length >= 10 && message.length <= 2000 && !ACCIDENT.test(message)) return;

@@ -45,6 +45,8 @@ const CONDITIONS = [
   `blob = '\\x01' AND big = ANY ('{1,"2",NULL}') AND coalesce(paid, 'yes') IS TRUE`,
   `to_char(date_trunc('day', at), 'YYYY "x" DD') >= substring(note FROM 1 FOR 2) COLLATE "C"`,
   `id = $1 AND note = $2`,
+  `paid; SELECT 1 FOR READ ONLY`,
+  `paid /* ; */ AND true LIMIT 1`,
   `total = ANY ($1) OR at - $2::interval < at`,
 ];
 const WORDS = `; SELECT UNION LIMIT ORDER BY FOR READ ONLY OVER now count repeat lpad sqrt ln date uuid real /* */ $0 $3 1e9999 ''`;
@@ -111,10 +113,16 @@ it(
   'gives any object the meaning of the SQL that it stands for, or refuses it',
   () => {
     const operator = fc.constantFrom(...Object.keys(IN_SQL), 'toString', '__proto__');
-    const condition = fc.oneof(value, fc.dictionary(operator, value, { maxKeys: 2 }));
-    const name = fc.constantFrom(...Object.keys(columns), 'ID', '__proto__');
+    const entry = (name) => {
+      const held = fc.constantFrom(...ROWS.map((row) => row[name] ?? null));
+      const operand = fc.oneof({ weight: 3, arbitrary: held }, fc.array(held), value);
+      const operators = fc.dictionary(operator, operand, { minKeys: 1, maxKeys: 2 });
+      return fc.tuple(fc.constant(name), fc.oneof(operand, { weight: 3, arbitrary: operators }));
+    };
+    const entries = fc.oneof(...[...Object.keys(columns), 'ID', '__proto__'].map(entry));
+    const objects = fc.array(entries, { minLength: 1, maxLength: 2 }).map(Object.fromEntries);
     let compiled = 0;
-    const property = fc.property(fc.dictionary(name, condition, { minKeys: 1, maxKeys: 2 }), (where) => {
+    const property = fc.property(objects, (where) => {
       const filter = tryFilter(where);
       if (!filter) return;
       compiled++;
@@ -130,7 +138,7 @@ it(
       assert.deepEqual(answers(filter), answers(compiler.compile('Owner', tests.join(' AND '), params)));
     });
     fc.assert(property, campaign(1000));
-    expect(compiled).toBeGreaterThan(10);
+    expect(compiled).toBeGreaterThan(100);
   },
   FUZZ_TIMEOUT,
 );
