@@ -12,6 +12,7 @@ import type { WorkerData } from './workers/dials.js';
 
 /** The bounds are small, so that one round's stall overruns them and the logs are full before the warm-up ends. */
 const CAPACITY = 1024;
+const maxBytes = 32 * 1024;
 const maxBufferedBytes = 16 * 1024;
 
 @WebSocketGateway({ path: '/live' })
@@ -50,7 +51,8 @@ export async function createApp(
     ),
     workers: 2,
     capacity: CAPACITY,
-    topics: { clicks: { maxBytes: 32 * 1024 } },
+    // A log keeps thousands of changes beyond its capacity, and a quiet view's would take most of a run to fill.
+    topics: Object.fromEntries([clicks.name, ...LASTING_VIEWS.keys()].map((name) => [name, { maxBytes }])),
     slowSubscriberTimeout: PATIENCE,
     restart: { backoff: 10, maxBackoff: 50 },
   });

@@ -1,7 +1,7 @@
 import type { Expected } from '../model.js';
 import { STREAMS, type Row } from '../topics.js';
 import type { Workload } from '../workload.js';
-import { Checksum, hashOf } from './checksum.js';
+import { Checksum, hashOf, type Digest } from './checksum.js';
 import { Continuity } from './continuity.js';
 
 /** What a subscriber gets, in the process or over the wire. The wire has no `before` and no `sequence`. */
@@ -39,7 +39,7 @@ export function replicaOf(terms: Terms, workload: Workload): Replica {
   return STREAMS.includes(terms.topic) ? new StreamReplica(terms, workload) : new TableReplica(terms);
 }
 
-export function digestFor({ whole, lanes }: Expected, lane: number | undefined) {
+export function digestFor({ whole, lanes }: Expected, lane: number | undefined): Digest {
   return lane === undefined ? whole! : lanes![lane];
 }
 
