@@ -5,7 +5,7 @@ import { parseOptions, RingsideError, Schema, sourceSpec, VIEW_RULES } from '../
 import { Script, sourceInput, type Input, type PlannedView } from '../libs/sql/src/index.js';
 import { placeFields, type Expression, type Field, type ViewPlan } from '../libs/sql/src/runtime.js';
 
-export const SOURCES = `
+const SOURCES = `
   CREATE SOURCE orders (id int PRIMARY KEY, customer bigint, total numeric(12,2) NOT NULL, qty int NOT NULL,
     "userId" int, note text, at timestamp NOT NULL);
   CREATE SOURCE customers (id bigint PRIMARY KEY, name text NOT NULL, doc jsonb, since timestamp NOT NULL);
