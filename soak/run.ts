@@ -22,7 +22,7 @@ export async function soak(plan: Plan, duration: number, progress: (line: string
   const ledger = new Ledger();
   process.on('warning', (warning) => ledger.note('Node warned', warning.message));
   const histories = { app: new MemoryHistory(), clients: new MemoryHistory() };
-  const rig = await inTime('Starting', startRig(plan, ledger));
+  const rig = await inTime('Starting', startRig(plan, ledger), plan.scale);
   const start = Date.now();
   let rounds = 0;
 
@@ -35,7 +35,7 @@ export async function soak(plan: Plan, duration: number, progress: (line: string
     progress(`${Math.round((Date.now() - start) / 1000)} s, round ${rounds}: ${describeUsage(app)}`);
   };
   const attempt = (what: string, work: Promise<void>): Promise<void> =>
-    inTime(what, work).catch((error: unknown) => ledger.note(what, (error as Error).message));
+    inTime(what, work, plan.scale).catch((error: unknown) => ledger.note(what, (error as Error).message));
 
   while (ledger.problems.length === 0 && (rounds < MIN_ROUNDS || Date.now() - start < duration))
     await attempt(`Round ${++rounds}`, play());

@@ -15,8 +15,8 @@ export async function untilNone(pending: () => readonly (string | undefined | fa
 }
 
 /** Turns a hang into an error. It outlasts `untilNone`, whose account is the better one. */
-export async function inTime<T>(what: string, work: Promise<T>): Promise<T> {
-  const limit = 4 * PATIENCE;
+export async function inTime<T>(what: string, work: Promise<T>, scale: number): Promise<T> {
+  const limit = 4 * PATIENCE * scale;
   let timer: NodeJS.Timeout | undefined;
   const late = new Promise<never>((_, reject) => {
     timer = setTimeout(() => reject(new Error(`${what} did not end in ${limit / 1000} s.`)), limit);
