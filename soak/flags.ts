@@ -20,7 +20,7 @@ export function parseFlags(args: string[]): Flags {
   const { values } = parseArgs({
     args,
     options: {
-      for: { type: 'string', default: '1m' },
+      for: { type: 'string', default: '5m' },
       scale: { type: 'string', default: '1' },
       seed: { type: 'string', default: String(randomInt(1_000_000)) },
       json: { type: 'boolean', default: false },

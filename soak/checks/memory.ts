@@ -4,8 +4,8 @@ import { runInNewContext } from 'node:vm';
 
 const MIB = 2 ** 20;
 const MAX_SAMPLES = 256;
-/** With fewer, the second quarter is still in the warm-up: code is being compiled, and logs are filling. */
-export const MIN_SAMPLES = 24;
+/** With fewer, a quarter is shorter than the time in which a filter's log fills and is trimmed. */
+export const MIN_SAMPLES = 60;
 
 /** A measure may grow by `plus`, and by `share` of what it was. */
 const TOLERANCES = {
