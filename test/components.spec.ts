@@ -200,6 +200,15 @@ describe('the managers', () => {
     expect(sources.list().map(({ name }) => name)).toEqual(['items']);
   });
 
+  it('report no loss to a channel that is waiting for a change as its topic is dropped', async () => {
+    const { ringside, subs, push, logs } = await started({ sources: [numbers] });
+    const channel = subs.subscribe(numbers);
+    const first = channel.recv();
+    void push(numbers, numbered(2));
+    await ringside.execute('DROP SOURCE numbers');
+    expect([ns([await first, await channel.recv()]), logs]).toEqual([[0, 1], []]);
+  });
+
   it('rebuild a stopped view, whose subscribers get the difference', async () => {
     const { views, push, rows, subs } = await started({ sources: [items], views: [total] });
     const events = collect(subs, total);
@@ -431,9 +440,17 @@ describe('a reaction', () => {
       start: () => call('start'),
       handle: ({ row }) => call(row.n),
     });
-    const { reactions, push } = await started({ sources: [numbers], reactions: [reaction], restart: SOON });
+    const { reactions, push, logs } = await started({
+      sources: [numbers],
+      reactions: [reaction],
+      restart: SOON,
+    });
     await push(numbers, numbered(3));
     await until(() => reaction.calls.includes(2));
+    expect(logs).toEqual([
+      expect.stringContaining('Reaction "recorder" failed: down It starts again'),
+      expect.stringContaining('failed at sequence 2 of "numbers", with 2 changes undelivered: down'),
+    ]);
     expect([reaction.calls, reactions.get('recorder').restarts]).toEqual([
       ['start', 'start', 0, 1, 'stop', 'start', 1, 2],
       2,

@@ -226,7 +226,7 @@ export class JobSubscriber extends Subscriber {
     const isDone = !kept && !(failure && this.suspended);
     if (isDone && job.before.length > 0) this.jobs.finish(job);
     if (failure && isDone) this.member?.gaveUp(job.item, toError(failure.thrown), job.attempts);
-    if (failure) this.fail(failure.thrown, job.item);
+    if (failure) this.fail(failure.thrown, job.item, kept && !cancelled);
     if (kept && !cancelled)
       this.abort('STOPPED', `It stopped after a failure, as \`onFailure: 'stop'\` asks`);
   }

@@ -40,7 +40,7 @@ export interface Particulars {
   readonly onComplete?: () => unknown;
   /** Called once it has ended, with the error if one ended it. */
   readonly onGone?: (error?: Error) => void;
-  /** If an error ends it, its owner goes on from its position, so what was waiting is not dropped. */
+  /** If an error ends it, its owner logs that and goes on from its position, so what was waiting is not dropped. */
   readonly resumes?: boolean;
 }
 
@@ -253,8 +253,8 @@ export abstract class Subscriber implements Subscription, Reader, Task {
   }
 
   /** Tells its `onError`, if it has one, of something that has been logged once for all. */
-  warn(error: Error): void {
-    if (this.particulars.onError) this.reporter.report(error);
+  warn(error: Error, item?: Item): void {
+    if (this.particulars.onError) this.reporter.report(error, item);
   }
 
   /** The app is closing, or the topic `dropped` has been. Says what will not be delivered, and ends. */
@@ -263,9 +263,11 @@ export abstract class Subscriber implements Subscription, Reader, Task {
     if (this.state === 'cancelled') return;
     const { undelivered, calling, topic } = this;
     const { onComplete } = this.particulars;
+    const { delivered } = this.metrics();
     this.end();
-    // While the app runs, a channel's owner will read what is left in it.
-    const isLost = undelivered > (dropped === undefined ? 0 : this.undelivered);
+    // While the app runs, a channel's owner will read what is left in it. Its end has served the reads that waited.
+    const kept = dropped === undefined ? 0 : this.undelivered + this.metrics().delivered - delivered;
+    const isLost = undelivered > kept;
     if (isLost || calling) {
       const when = dropped === undefined ? 'the app closed' : `"${dropped}" was dropped`;
       const message = `${undelivered} changes were undelivered when ${when}${calling ? ', and a call was still running' : ''}.`;
@@ -339,11 +341,13 @@ export abstract class Subscriber implements Subscription, Reader, Task {
     return item;
   }
 
-  protected fail(thrown: unknown, item: Item): void {
+  /** `stops` says that the failure ends it. */
+  protected fail(thrown: unknown, item: Item, stops = false): void {
     const error = toError(thrown);
     this.trouble().failed++;
     this.host.onFailure?.(error);
-    this.reporter.report(error, item);
+    if (stops && this.particulars.resumes) this.warn(error, item);
+    else this.reporter.report(error, item);
   }
 
   /** Ends it with an error that says where to resume. That may be within a write, so the rest waits for a turn. */
@@ -363,7 +367,8 @@ export abstract class Subscriber implements Subscription, Reader, Task {
     }
     this.host.scheduler.defer(() => {
       this.run();
-      this.reporter.report(error);
+      if (this.particulars.resumes) this.warn(error);
+      else this.reporter.report(error);
       this.leave();
     });
   }
