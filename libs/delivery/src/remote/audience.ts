@@ -6,6 +6,8 @@ import type { Encoding, Frame } from './outlet.js';
 /** For all the audiences of an app. */
 const MAX_KEPT_BYTES = 32 * 2 ** 20;
 const ENTRY_BYTES = 512;
+/** In milliseconds. A client that has left or skipped ahead never comes for its frames, and nothing says when a snapshot's are done with. */
+const KEPT_FOR = 2000;
 /** Sorting for one audience may take about one part in so many of the event loop's time. */
 const SORT_SHARE = 10;
 
@@ -37,17 +39,23 @@ export interface SharedRows<F extends Frame> {
   readonly end: SnapshotPlace;
 }
 
-/** Bounds the frames that are kept for clients who have yet to come by. The oldest go first. */
+/** Bounds the frames that are kept for clients who have yet to come by. The oldest go first, also by age alone. */
 export class FrameBudget {
-  private readonly entries = new Set<Entry>();
+  /** With the time at which each was kept. */
+  private readonly entries = new Map<Entry, number>();
   private bytes = 0;
+  private sweptAt = 0;
+
+  constructor(private readonly now = (): number => performance.now()) {}
 
   keep(entry: Entry): void {
+    const now = this.now();
+    if (now - this.sweptAt > KEPT_FOR / 2) this.sweep(now);
     entry.shelf.set(entry.key, entry);
-    this.entries.add(entry);
+    this.entries.set(entry, now);
     this.bytes += entry.frame.bytes + ENTRY_BYTES;
     if (this.bytes <= MAX_KEPT_BYTES) return;
-    for (const oldest of this.entries) {
+    for (const oldest of this.entries.keys()) {
       this.forget(oldest);
       if (this.bytes <= MAX_KEPT_BYTES / 2) return;
     }
@@ -57,6 +65,14 @@ export class FrameBudget {
     if (!this.entries.delete(entry)) return;
     entry.shelf.delete(entry.key);
     this.bytes -= entry.frame.bytes + ENTRY_BYTES;
+  }
+
+  private sweep(now: number): void {
+    this.sweptAt = now;
+    for (const [entry, keptAt] of this.entries) {
+      if (now - keptAt < KEPT_FOR) return;
+      this.forget(entry);
+    }
   }
 }
 
