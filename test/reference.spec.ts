@@ -24,7 +24,7 @@ import { postgresSource } from 'nestjs-ringside/postgres';
 import { redisSource, redisStreams } from 'nestjs-ringside/redis';
 import { RingsideTesting, RingsideTestingModule } from 'nestjs-ringside/testing';
 import { parseSettings } from '../dist/esm/cluster/src/options.js';
-import { DEFAULT_RESTART } from '../dist/esm/core/src/components/restart.js';
+import { policyOf } from '../dist/esm/core/src/components/restart.js';
 import { parseRoot } from '../dist/esm/core/src/module-options.js';
 import { DEFAULT_SETTINGS } from '../dist/esm/core/src/settings.js';
 import { WITH_RULES } from '../dist/esm/core/src/statements/with-options.js';
@@ -183,7 +183,7 @@ describe('a stated default is the real one', () => {
     const { dispatcher, shutdownTimeout } = parseRoot('forRoot', {});
     const profile = DEFAULT_SETTINGS.profile > 0;
     expect(defaultsIn(section('topic-settings'))).toEqual({ ...DEFAULT_SETTINGS, profile });
-    expect(defaultsIn(section('restarts'))).toEqual(DEFAULT_RESTART);
+    expect(defaultsIn(section('restarts'))).toEqual(policyOf('A connector', undefined, undefined));
     expect(defaultsIn(section('only-in-forroot'))).toEqual({
       shutdownTimeout,
       ...Object.fromEntries(Object.entries(dispatcher).map(([name, value]) => [`dispatcher.${name}`, value])),
