@@ -177,6 +177,11 @@ const LIMITS = {
       const { code, message } = await attempt();
       assert.deepEqual([code, message.includes(`${32 * MIB} bytes`)], ['LIMIT_EXCEEDED', true]);
     }
+    const empty = '{},'.repeat(MIB / 4);
+    for (const first of ['[', '[{"id": 1},']) {
+      const { code } = await post(port, 42, (n) => (n === 0 ? first : n === 41 ? '{}]' : empty));
+      assert.equal(code, 'INVALID_ROW');
+    }
     assert.deepEqual(await post(port, 512, pieceAt), { accepted: 512 * 1024 });
     assert.deepEqual(await rowsOf('v'), [{ count: 512 * 1024 }]);
   },

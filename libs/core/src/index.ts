@@ -75,4 +75,4 @@ export type {
 } from './status.js';
 export { Source } from './write/source.js';
 export { Offer } from './write/offer.js';
-export { checkArrow, parseExactJson, type WireChange } from '../../data/src/index.js';
+export { checkArrow, endOfString, parseExactJson, type WireChange } from '../../data/src/index.js';

@@ -8,6 +8,8 @@ const MAY_ROUND = /\d[\d.]{15}|\d[eE][+-]?\d{3}/;
 const NOT_FINITE = ['NaN', 'Infinity', '-Infinity'];
 /** Each costs a chunk of its own. */
 const MAX_RUNS = 65_536;
+/** So many parsed rows are held at a time. */
+const PIECE_ROWS = 8192;
 
 /** The digits of a number, until its column is known. They are boxed, which nothing else from JSON is. */
 export function digitsOf(text: string): object {
@@ -20,7 +22,8 @@ function unboxed(value: unknown): string | undefined {
     : undefined;
 }
 
-function endOfString(json: string, from: number): number {
+/** The index after the quote that closes a string whose contents begin at `from`. */
+export function endOfString(json: string, from: number): number {
   let at = from;
   while (at < json.length && json[at] !== '"') at += json[at] === '\\' ? 2 : 1;
   return at + 1;
@@ -151,22 +154,30 @@ export function countingFrom<T>(first: number, write: () => T): T {
   }
 }
 
-/** Hands `write` each run of pushes or of deletes, in order, as a write takes them. */
+/** Hands `write` each run of pushes or of deletes, in order, as a write takes them. A long run comes in pieces. */
 export function writeRuns(
   schema: Schema,
-  changes: readonly WireChange[],
+  changes: Iterable<WireChange>,
   write: (op: WireChange['op'], rows: unknown[]) => void,
 ): void {
   const read = wireRowReader(schema);
-  for (let at = 0, runs = 1; at < changes.length; runs++) {
-    if (runs > MAX_RUNS) {
+  let op: WireChange['op'] | undefined;
+  let rows: unknown[] = [];
+  let first = 0;
+  let runs = 0;
+  const flush = (): void => {
+    if (rows.length > 0) countingFrom(first, () => write(op as WireChange['op'], rows));
+    first += rows.length;
+    rows = [];
+  };
+  for (const change of changes) {
+    if (change.op !== op || rows.length === PIECE_ROWS) flush();
+    if (change.op !== op && ++runs > MAX_RUNS) {
       const message = `Source "${schema.name}": a commit may have at most ${MAX_RUNS} runs of pushes or of deletes. Split it. Nothing was written.`;
       throw new RingsideError('LIMIT_EXCEEDED', message, { source: schema.name });
     }
-    const first = at;
-    const { op } = changes[first];
-    const rows: unknown[] = [];
-    for (; changes[at]?.op === op; at++) rows.push(read(changes[at].row, at));
-    countingFrom(first, () => write(op, rows));
+    op = change.op;
+    rows.push(read(change.row, first + rows.length));
   }
+  flush();
 }

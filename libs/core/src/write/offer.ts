@@ -1,7 +1,6 @@
 import {
   arrowColumns,
   badWrite,
-  bytesOf,
   commitTooLarge,
   countingFrom,
   MAX_COMMIT_BYTES,
@@ -19,12 +18,13 @@ const PATIENCE = 250;
 export class Offer {
   private readonly staged: Rows[] = [];
   private adds = false;
+  private bytes = 0;
   /** How many rows and keys it holds. */
   size = 0;
 
   constructor(private readonly entry: SourceEntry) {}
 
-  addChanges(changes: readonly WireChange[]): void {
+  addChanges(changes: Iterable<WireChange>): void {
     const { stager } = this.entry.destination;
     writeRuns(stager.schema, changes, (op, rows) =>
       this.add(op, op === 'push' ? stager.rows(rows) : stager.keys(rows)),
@@ -61,14 +61,14 @@ export class Offer {
   }
 
   async commit(): Promise<void> {
-    const { destination: topic, gate, source, name } = this.entry;
+    const { destination: topic, gate, source } = this.entry;
     const commit = { parts: this.staged.map((rows) => ({ topic, rows })) };
-    if (bytesOf(commit) > MAX_COMMIT_BYTES) throw commitTooLarge(name);
     if (this.size > 0) await this.whenTaken(() => gate.submit(commit, [gate], source.writer));
   }
 
   private add(op: WireChange['op'], rows: Rows): void {
     if (rows.end === 0) return;
+    if ((this.bytes += rows.bytes) > MAX_COMMIT_BYTES) throw commitTooLarge(this.entry.name);
     this.staged.push(rows);
     this.size += rows.end;
     this.adds ||= op === 'push';

@@ -1,6 +1,7 @@
 import { runInNewContext } from 'node:vm';
 import { RecordBatchReader, type RecordBatch } from 'apache-arrow';
-import { checkArrow, parseExactJson, toError, type Offer, type WireChange } from '../../../core/src/index.js';
+import { checkArrow, toError, type Offer, type WireChange } from '../../../core/src/index.js';
+import { jsonItems, ndjsonItems } from './json-items.js';
 import { refusal } from './refusal.js';
 
 type Format = 'json' | 'ndjson' | 'arrow';
@@ -47,35 +48,16 @@ function textOf(body: Buffer): string {
   }
 }
 
-function parse(json: string, place?: { row: number; line: number }): unknown {
-  try {
-    return parseExactJson(json);
-  } catch (error) {
-    const what = place ? `Line ${place.line}` : 'The body';
-    throw refusal(400, 'INVALID_BODY', `${what} is not JSON: ${toError(error).message}.`, place);
-  }
-}
-
-function itemsOf(format: Format, text: string): unknown[] {
-  if (format === 'json') {
-    const value = parse(text);
-    return Array.isArray(value) ? value : [value];
-  }
-  const items: unknown[] = [];
-  for (let start = 0, line = 1; start < text.length; line++) {
-    const end = text.indexOf('\n', start) + 1 || text.length;
-    const json = text.slice(start, end);
-    if (json.trim() !== '') items.push(parse(json, { row: items.length, line }));
-    start = end;
-  }
-  return items;
-}
-
 function changeOf(item: unknown, row: number): WireChange {
   const [op, ...others] = typeof item === 'object' && item !== null ? Object.keys(item) : [];
   if ((op === 'push' || op === 'delete') && others.length === 0)
     return { op, row: (item as Record<string, unknown>)[op] };
   throw refusal(400, 'INVALID_BODY', `Row ${row}: a change is {"push": row} or {"delete": key}.`, { row });
+}
+
+function* changesOf(items: Iterable<unknown>, op: Op): Generator<WireChange> {
+  let row = 0;
+  for (const item of items) yield op === 'changes' ? changeOf(item, row++) : { op, row: item };
 }
 
 function readBatches(body: Buffer): RecordBatch[] {
@@ -117,8 +99,8 @@ export function decoderFor(
   const format = formatOf(contentType);
   const op = opOf(url);
   if (format !== 'arrow') {
-    const read = op === 'changes' ? changeOf : (row: unknown): WireChange => ({ op, row });
-    return (body, offer) => offer.addChanges(itemsOf(format, textOf(body)).map(read));
+    const itemsOf = format === 'json' ? jsonItems : ndjsonItems;
+    return (body, offer) => offer.addChanges(changesOf(itemsOf(textOf(body)), op));
   }
   if (op === 'changes') throw refusal(400, 'INVALID_OPTION', 'With Arrow, "op" must be push or delete.');
   return (body, offer) => batchesOf(body).forEach((batch) => offer.addArrow(op, batch));
