@@ -1,6 +1,7 @@
 import type { TypeName } from '../../../data/src/column-types.js';
 import { parseArray } from './array-text.js';
 import type { CatalogColumn } from './catalog.js';
+import { parseNumber } from './number-text.js';
 import { parseTime } from './time-text.js';
 
 /** Turns a value as Postgres prints it into one that a write takes. The copy and the stream share it. */
@@ -9,7 +10,7 @@ export type Parse = (text: string) => unknown;
 const asIs: Parse = (text) => text;
 const toBoolean: Parse = (text) => text === 't';
 const toJson: Parse = (text) => JSON.parse(text) as unknown;
-const toReal: Parse = (text) => Math.fround(Number(text));
+const toReal: Parse = (text) => Math.fround(parseNumber(text));
 /** JSON has no NaN or Infinity. */
 const toJsonNumber: Parse = (text) => (Number.isFinite(Number(text)) ? Number(text) : text);
 
@@ -40,11 +41,11 @@ const from = (types: string[], parse: Parse): [string, Parse][] => types.map((ty
 /** For each of our types but `text`, which takes all, the Postgres types that it takes. */
 const PARSERS: Partial<Record<TypeName, [string, Parse][]>> = {
   boolean: from(['bool'], toBoolean),
-  smallint: from(['int2'], Number),
-  int: from(INTEGERS, Number),
+  smallint: from(['int2'], parseNumber),
+  int: from(INTEGERS, parseNumber),
   bigint: from(INTEGERS, BigInt),
   real: from(['float4'], toReal),
-  double: [...from(['float4'], toReal), ...from(['float8', 'numeric', ...INTEGERS], Number)],
+  double: [...from(['float4'], toReal), ...from(['float8', 'numeric', ...INTEGERS], parseNumber)],
   numeric: from(['numeric', ...INTEGERS], asIs),
   uuid: from(['uuid', 'text', 'varchar'], asIs),
   bytes: from(['bytea'], (text) => Buffer.from(text.slice(2), 'hex')),
