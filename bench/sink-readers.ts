@@ -33,7 +33,7 @@ export function sinkReaders(readers: number): Promise<Sample> {
     };
     const checksum = (count: number): number => (count / COMMIT_ROWS) * sumOf(commit.qty);
     const { value, loopP99Ms } = await throughput({
-      count: 8_000_000,
+      count: 16_000_000,
       tally,
       send,
       checksum,

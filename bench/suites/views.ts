@@ -6,7 +6,8 @@ import { ohlc } from '../views/ohlc.js';
 import { join, top10 } from '../views/tables.js';
 import type { Commit, Workload } from '../views/workload.js';
 
-/** V8 takes thousands of commits to compile the code that runs once for each. */
+/** V8 takes thousands of commits to compile the code that runs once for each, and the cheaper they are, the more. */
+const LONGEST: Length = [20_000, 8000];
 const LONG: Length = [6000, 3000];
 const SHORT: Length = [3000, 1500];
 
@@ -32,8 +33,8 @@ function compare<Row, C extends Commit>(
 
 const QUERIES = [
   compare('OHLC', ohlc, LONG),
-  compare('q1', q1, LONG, [3000, 1200]),
-  compare('q2', q2, LONG, LONG),
+  compare('q1', q1, LONGEST, [3000, 1200]),
+  compare('q2', q2, LONGEST, LONG),
   compare('q3', q3, SHORT, [100, 500]),
   compare('q4', q4, SHORT, [25, 75]),
   compare('q5', q5, SHORT, [25, 100]),
