@@ -15,7 +15,7 @@ export default {
     'test/stored/make{,-aged}.js',
   ],
   // These are completed by the app that they are copied into, or by the manual's code blocks.
-  ignore: ['test/install/app/*', 'test/docs/{pages,faulty}/**', 'test/docs/{rig.ts,markers.d.ts}'],
+  ignore: ['test/install/app/*', 'test/docs/{pages,faulty}/**', 'test/docs/{rig.ts,printed.ts,markers.d.ts}'],
   // A type in an exported signature has to be exported too.
   ignoreExportsUsedInFile: { interface: true, type: true },
   ignoreBinaries: ['openssl'],

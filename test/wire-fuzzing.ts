@@ -20,7 +20,7 @@ export const kinds = defineSource('kinds', {
   key: ['id'],
 });
 
-export const UUID = '123e4567-e89b-12d3-a456-426614174000';
+const UUID = '123e4567-e89b-12d3-a456-426614174000';
 export const kind = (id, text = `t${id}`) => ({
   id,
   flag: id % 2 === 0,

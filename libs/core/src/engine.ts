@@ -277,7 +277,7 @@ export class Engine {
     return { dispatcher: dispatcher.metrics(), topics: catalog.all.map(topicMetrics), views };
   }
 
-  private get reactions(): ReactionEntry[] {
+  get reactions(): ReactionEntry[] {
     return [...this.assembler.reactions.values()];
   }
 }

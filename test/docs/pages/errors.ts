@@ -1,5 +1,5 @@
 import { defineSource, RingsideModule } from 'nestjs-ringside';
-import { printed } from '../../printed.js';
+import { printed } from '../printed.js';
 import { boot, defer, expect } from '../rig.js';
 
 const orders = defineSource('orders', { columns: { id: 'int', total: 'numeric(12,2)' } });

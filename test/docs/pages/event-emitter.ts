@@ -1,7 +1,7 @@
 import { Injectable, Module } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
 import type { ChangeOf } from 'nestjs-ringside';
-import { printed } from '../../printed.js';
+import { printed } from '../printed.js';
 import { boot, defer, eventually, expect } from '../rig.js';
 
 const sent: string[] = [];

@@ -20,7 +20,7 @@ import {
   type RowOf,
 } from 'nestjs-ringside';
 import { firstValueFrom } from 'rxjs';
-import { printed } from '../../printed.js';
+import { printed } from '../printed.js';
 import { boot, create, defer, expect } from '../rig.js';
 
 const orders = defineSource('orders', { columns: { id: 'int', total: 'int' }, key: ['id'] });

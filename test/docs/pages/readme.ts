@@ -1,4 +1,4 @@
-import { printed } from '../../printed.js';
+import { printed } from '../printed.js';
 import { boot, defer, expect } from '../rig.js';
 
 const lines = printed(defer);

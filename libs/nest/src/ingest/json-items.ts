@@ -28,7 +28,7 @@ function endOfSlice(text: string, start: number): number {
 /** The items of an array, or any other value alone. */
 export function* jsonItems(text: string): Generator<unknown> {
   let start = /^[ \t\r\n]*\[/.test(text) ? text.indexOf('[') : -1;
-  if (start < 0) return yield parse(text, 'The body');
+  if (start < 0) yield parse(text, 'The body');
   for (let isFirst = true; start >= 0; isFirst = false) {
     const end = endOfSlice(text, start);
     const what = isFirst ? 'The body' : `The body, counted from its character ${start},`;
