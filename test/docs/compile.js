@@ -50,13 +50,15 @@ function write(file, page, lines) {
 }
 
 const pages = files.map((file) => new Page(file));
-const rig = join(HOME, 'rig.ts');
-const rigLines = readFileSync(rig, 'utf8').split('\n');
-write(
-  rig,
-  undefined,
-  rigLines.map((code, index) => ({ code, origin: `${rig}:${index + 1}` })),
-);
+for (const name of readdirSync(HOME).filter((name) => /(?<!\.d)\.ts$/.test(name))) {
+  const shared = join(HOME, name);
+  const lines = readFileSync(shared, 'utf8').split('\n');
+  write(
+    shared,
+    undefined,
+    lines.map((code, index) => ({ code, origin: `${shared}:${index + 1}` })),
+  );
+}
 for (const page of pages) {
   const written = fixturesOf(page).map((file) => write(file, page, splice(file, page)));
   page.entry = written.length === 1 ? written[0] : written.find((path) => basename(path) === 'index.js');
