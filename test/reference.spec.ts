@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { describe, expect, jest, test } from '@jest/globals';
+import { beforeEach, describe, expect, jest, test } from '@jest/globals';
 import {
   defineSource,
   defineView,
@@ -18,7 +18,7 @@ import {
   remoteBootstrap,
   webhookReaction,
 } from 'nestjs-ringside/connectors';
-import { RingsideGateway, RingsideSse } from 'nestjs-ringside/gateway';
+import { RemoteSubscriptions, RingsideGateway, RingsideSse } from 'nestjs-ringside/gateway';
 import { grpcReaction, grpcSource } from 'nestjs-ringside/grpc';
 import { postgresSource } from 'nestjs-ringside/postgres';
 import { redisSource, redisStreams } from 'nestjs-ringside/redis';
@@ -28,6 +28,8 @@ import { policyOf } from '../dist/esm/core/src/components/restart.js';
 import { parseRoot } from '../dist/esm/core/src/module-options.js';
 import { DEFAULT_SETTINGS } from '../dist/esm/core/src/settings.js';
 import { WITH_RULES } from '../dist/esm/core/src/statements/with-options.js';
+import { MAX_SCALE, MAX_WHOLE_DIGITS } from '../dist/esm/data/src/decimal.js';
+import { MAX_COLUMNS, MAX_COMMIT_BYTES, MAX_NESTING, MAX_ROW_BYTES } from '../dist/esm/data/src/limits.js';
 import { boot, bootSource, numbered } from './app.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
@@ -131,9 +133,17 @@ describe('docs/options.md lists exactly the options of', () => {
 describe('the page to which docs/options.md refers', () => {
   const links = new Map(rowsOf(section('on-other-pages')).map(([of, link]) => [quoted(of)[0], link]));
   const ofSubscriptions = withOuter(listed('subscribing'));
+  let booted;
+  beforeEach(() => (booted = undefined));
+  const running = () =>
+    (booted ??= boot(
+      { sources: [numbers], sql: 'CREATE SINK out FROM numbers' },
+      { providers: [RemoteSubscriptions] },
+    ));
 
   test.each([
     ['redisStreams()', redisStreams],
+    ['ringside.sink()', async (options) => (await running()).ringside.sink('out', options)],
     ['workerSource()', (options) => workerSource(numbers, options)],
     ['postgresSource()', (options) => postgresSource(numbers, options)],
     ['redisSource()', (options) => redisSource(numbers, options), /^(redis|sentinel)\./],
@@ -147,6 +157,11 @@ describe('the page to which docs/options.md refers', () => {
     ['grpcReaction()', (options) => grpcReaction(numbers, options)],
     ['RingsideGateway', (options) => new (class extends RingsideGateway {})(options)],
     ['@RingsideSse()', (options) => RingsideSse('events', numbers, options)],
+    [
+      'RemoteSubscriptions',
+      async (options) =>
+        (await running()).app.get(RemoteSubscriptions).subscribe(numbers, {}, options).return(),
+    ],
     ['RingsideManagementModule', (options) => RingsideManagementModule.register(options)],
   ])('names every option of %s, and its table has no other', async (of, call, asInCluster = undefined) => {
     const [, page, anchor] = /\((.+?)(?:#(.+))?\)/.exec(links.get(of));
@@ -221,11 +236,28 @@ describe('a stated default is the real one', () => {
   });
 });
 
+test.each([
+  ['A row', `${MAX_ROW_BYTES / 2 ** 20} MiB`],
+  ['A commit', `${MAX_COMMIT_BYTES / 2 ** 20} MiB`],
+  ['The columns of a source', `${MAX_COLUMNS}`],
+  ['The depth of a JSON value, or of a SQL expression', `${MAX_NESTING}`],
+  ['The digits of a plain `numeric`', `${MAX_WHOLE_DIGITS} before the point, and ${MAX_SCALE} after it`],
+])('docs/options.md states the real limit: %s', (what, limit) => {
+  const stated = new Map(rowsOf(section('limits'))).get(what);
+  expect(stated.replace(/,(?=\d)|, count.*/g, '')).toBe(limit);
+});
+
 test('docs/errors.md has a cause and advice for every error code, and for nothing else', () => {
   const codesOf = (file, type) => new RegExp(`type ${type} =([^;]+)`).exec(read(file))[1].match(/[A-Z_]+/g);
   const codes = sorted([
     ...codesOf('libs/data/src/errors.ts', 'ErrorCode'),
     ...codesOf('libs/client/src/protocol.ts', 'WireErrorCode'),
+    ...readdirSync(join(root, 'libs/nest/src/ingest')).flatMap((name) =>
+      Array.from(
+        read(`libs/nest/src/ingest/${name}`).matchAll(/refusal\(\s*\d+,\s*'(\w+)'/g),
+        ([, code]) => code,
+      ),
+    ),
   ]);
   const rows = rowsOf(prose('docs/errors.md'));
   expect(rows.map(([code]) => quoted(code)[0]).sort()).toEqual(codes);
@@ -258,9 +290,30 @@ describe('the manual', () => {
     expect(pages.filter((page) => !linked.includes(page))).toEqual([]);
   });
 
+  test('lists every entry point, and names each class, function and constant that they export', async () => {
+    const { name, exports } = JSON.parse(read('package.json'));
+    const entries = Object.keys(exports)
+      .filter((path) => !/\.(proto|json)$/.test(path))
+      .map((path) => name + path.slice(1));
+    const stated = rowsOf(sectionsOf('docs/install.md').get('entry-points')).map(([cell]) => quoted(cell)[0]);
+    expect(sorted(stated)).toEqual(sorted(entries));
+
+    const words = new Set(pages.flatMap((page) => read(page).split(/\W+/)));
+    for (const entry of entries)
+      expect(Object.keys(await import(entry)).filter((each) => !words.has(each))).toEqual([]);
+  });
+
+  test('installs the package only from the tarball of this version, or from git', () => {
+    const { name, version } = JSON.parse(read('package.json'));
+    const named = ['README.md', ...pages]
+      .flatMap((page) => read(page).match(/^npm install .*/gm) ?? [])
+      .flatMap((command) => command.split(' ').filter((word) => word.includes(name)));
+    expect(sorted(named)).toEqual([`path/to/${name}-${version}.tgz`]);
+  });
+
   test('names no npm script that does not exist', () => {
     const { scripts } = JSON.parse(read('package.json'));
-    const named = ['README.md', 'docs/development.md'].flatMap((page) =>
+    const named = ['README.md', ...pages].flatMap((page) =>
       Array.from(read(page).matchAll(/npm run ([\w:]+)/g), ([, script]) => script),
     );
     expect(named.filter((script) => !(script in scripts))).toEqual([]);

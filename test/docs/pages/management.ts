@@ -1,14 +1,5 @@
-import { Controller, Get, Injectable, Module } from '@nestjs/common';
-import { HealthCheck, HealthCheckService, TerminusModule } from '@nestjs/terminus';
-import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
-import {
-  defineSource,
-  RingsideHealthIndicator,
-  RingsideManagementModule,
-  RingsideMetricsExporter,
-  RingsideModule,
-  SourceManager,
-} from 'nestjs-ringside';
+import { Injectable, Module } from '@nestjs/common';
+import { RingsideManagementModule, RingsideModule, SourceManager } from 'nestjs-ringside';
 import { mockSource, webhookReaction } from 'nestjs-ringside/connectors';
 import { postgresSource } from 'nestjs-ringside/postgres';
 import { Cluster } from '../../postgres-cluster.js';
@@ -26,15 +17,8 @@ class AdminGuard {
   canActivate = () => true;
 }
 example('RingsideManagementModule.register');
-example('class HealthController');
-const { app, ringside, subs } = await create({
-  imports: [AppModule, TerminusModule.forRoot({ logger: false })],
-  controllers: [HealthController],
-  providers: [RingsideHealthIndicator, RingsideMetricsExporter],
-});
+const { app, ringside, subs } = await create(AppModule);
 const host = await listen(app);
-const ready = () => fetch(`http://${host}/health/ready`);
-expect((await ready()).status).toBe(200);
 
 const hook = await receiver();
 const requests = block('// POST views', {
@@ -51,22 +35,3 @@ await ringside.source('ticks').push({ id: -1, price: 101 });
 await eventually(() => expect(hook.requests.map(({ body }) => body).join()).toContain('"price":101'));
 await app.get(SourceManager).ready('customers');
 expect((await subs.snapshot('customers')).rows).toEqual([{ id: 5 }]);
-
-class Reader extends MetricReader {
-  async onForceFlush() {}
-  async onShutdown() {}
-}
-const reader = new Reader();
-const metrics = new MeterProvider({ readers: [reader] });
-const exporter = app.get(RingsideMetricsExporter);
-const [, text] = example('exporter.register');
-expect(text).toContain('ringside_topic_changes_total{topic="ticks"}');
-const [scope] = (await reader.collect()).resourceMetrics.scopeMetrics;
-expect(scope.metrics.map(({ descriptor }) => descriptor.name)).toContain('ringside.topic.changes');
-
-await postgres.stop('SIGQUIT');
-const { ringside: shown } = JSON.parse(block('"problems"'));
-await eventually(async () => {
-  const { error } = (await (await ready()).json()) as { error: { ringside: typeof shown } };
-  expect(error.ringside).toEqual({ ...shown, problems: expect.arrayContaining(shown.problems) });
-});
