@@ -23,6 +23,18 @@ describe.each(READERS)('%s', (_, read) => {
     expect(read('id = +-1')).toBeTruthy();
   });
 
+  it.each([
+    ['texts', "repeat('x', 16000000)", 5],
+    ['bytes', "repeat('x', 9000000)::bytea", 4],
+    ['documents', "jsonb_build_object('a', repeat('x', 9000000))", 4],
+    ['decimals', '1e9999', 7000],
+    ['arrays', `(1.5 = ANY('{${'1e9999,'.repeat(7000)}1}'))`, 1],
+  ])('is refused for %s that add up to over 64 MiB, and the next is read', (_, value, count) => {
+    const { code, message } = errorOf(() => read(Array(count).fill(`${value} IS NULL`).join(' OR ')));
+    expect([code, message]).toEqual(['LIMIT_EXCEEDED', expect.stringContaining('at most 64 MiB')]);
+    expect(read("length(repeat('x', 16000000) || 'y') > id")).toBeTruthy();
+  });
+
   it('may have such a run in a string or a line comment', () => {
     const run = '+/*'.repeat(1000);
     expect(read(`--${run}\n'${run}' || E'\\'${run}' = $a$${run}$a$`)).toBeTruthy();
@@ -33,6 +45,20 @@ describe.each(READERS)('%s', (_, read) => {
     ['type', `1::a${'.a'.repeat(5000)}`],
     ['list of modifiers', `1::numeric(1${',1'.repeat(5000)})`],
   ])('gets a short message for a long %s', (_, text) => assertClearError(errorOf(() => read(text))));
+});
+
+it("refuses a script whose sources' defaults add up to over 64 MiB", () => {
+  const sources = [...'abcde'].map((name) => `CREATE SOURCE ${name} (t text DEFAULT repeat('x', 16000000))`);
+  expect(errorOf(() => planScript(sources.join(';'))).code).toBe('LIMIT_EXCEEDED');
+});
+
+it('does not keep the constants of many filters', () => {
+  const valueOf = (n) =>
+    compiler.compile('Owner', `id::text::bytea = repeat('${n}', 2000000)::bytea`, []).args[0];
+  const first = valueOf(0);
+  expect(valueOf(0) === first).toBe(true);
+  [1, 2].forEach(valueOf);
+  expect(valueOf(0) === first).toBe(false);
 });
 
 it.each([

@@ -3,6 +3,7 @@ import { anyNullable, constant, form, type Expression } from '../expression.js';
 import { routineOf } from '../routines/catalog.js';
 import { routineId } from '../routines/routine.js';
 import type { Scalar } from '../types.js';
+import { charged } from './constant-budget.js';
 
 function constantValues(operands: readonly Expression[]): unknown[] | undefined {
   const values = operands.flatMap((operand) => (operand.kind === 'constant' ? [operand.value] : []));
@@ -14,7 +15,7 @@ export function call(id: string, operands: readonly Expression[]): Expression {
   const { gives, run, partial = false } = routineOf(id);
   const values = constantValues(operands);
   try {
-    if (values) return constant(gives, values.includes(null) ? null : run(...values));
+    if (values) return constant(gives, values.includes(null) ? null : charged(run(...values)));
   } catch (error) {
     if (!(error instanceof RingsideError)) throw error;
   }

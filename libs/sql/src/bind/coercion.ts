@@ -6,6 +6,7 @@ import type { SyntaxOf } from '../syntax.js';
 import { elementOf, isScalar, spelling, widens, type Scalar, type Type } from '../types.js';
 import { parseArray, textFormOf } from '../values/text-forms.js';
 import { call } from './calls.js';
+import { charged } from './constant-budget.js';
 
 /** A string, a NULL or a parameter that waits for its context to give it a type. */
 export interface Untyped {
@@ -87,6 +88,6 @@ export class Coercion {
     if (text === null) return constant(type, null);
     const element = elementOf(type);
     const parse = (): unknown => (element ? parseArray(element, text) : textFormOf(type as Scalar)[0](text));
-    return constant(type, refusingFailure(at, parse));
+    return constant(type, charged(refusingFailure(at, parse)));
   }
 }

@@ -1,5 +1,6 @@
 import { preview, type Schema } from '../../../data/src/index.js';
 import { bindCondition } from '../bind/bind.js';
+import { budgeted } from '../bind/constant-budget.js';
 import { topicScope } from '../bind/scope.js';
 import type { Filter, Program } from '../filter.js';
 import { parseCondition } from '../parse/parse.js';
@@ -17,11 +18,12 @@ interface Template {
   readonly origins: readonly Origin[];
   readonly converters: readonly Converter[];
   readonly slots: readonly Slot[];
+  readonly constantBytes: number;
 }
 
 /** Compiles the filters of one topic. Those that differ only in their values share a program. */
 export class FilterCompiler {
-  private readonly texts = new BoundedCache<Template>();
+  private readonly texts = new BoundedCache<Template>(({ constantBytes }) => constantBytes);
   private readonly objects = new BoundedCache<Template>();
   private readonly programs = new BoundedCache<Program>();
 
@@ -60,7 +62,8 @@ export class FilterCompiler {
   }
 
   private template(syntax: Syntax, given?: readonly Origin[]): Template {
-    const { expression: bound, parameters } = bindCondition(syntax, topicScope(this.schema));
+    const { result, bytes } = budgeted(0, () => bindCondition(syntax, topicScope(this.schema)));
+    const { expression: bound, parameters } = result;
     const { expression, slots, shape } = lift(bound);
     const origins = given ?? parameters.map(({ at }, index) => ({ label: `$${index + 1}`, at }));
     return {
@@ -68,6 +71,7 @@ export class FilterCompiler {
       origins,
       converters: parameters.map(({ type }, index) => converterFor(type, origins[index])),
       slots,
+      constantBytes: bytes,
     };
   }
 }

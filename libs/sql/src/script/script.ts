@@ -1,4 +1,5 @@
 import { preview, RingsideError, type ErrorCode } from '../../../data/src/index.js';
+import { budgeted } from '../bind/constant-budget.js';
 import { TokenCursor, tokenize, type Token } from '../parse/tokens.js';
 import { locating, Refusal } from '../refusal.js';
 import type { Query, Statement } from '../statement.js';
@@ -29,11 +30,11 @@ export class Script {
     private readonly owner: string,
     private readonly text: string,
   ) {
-    this.statements = locating(owner, text, () =>
+    const read = (): Statement[] =>
       split(owner, text).map((cursor) =>
         explainingDialects(cursor.rest(), () => new StatementReader(owner, text, cursor).read()),
-      ),
-    );
+      );
+    this.statements = locating(owner, text, () => budgeted(0, read).result);
   }
 
   /** One SELECT, with or without an EMIT clause. */

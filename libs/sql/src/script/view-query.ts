@@ -1,8 +1,10 @@
 import type { Node } from 'libpg-query';
+import { budgeted } from '../bind/constant-budget.js';
 import { parseStatements } from '../parse/parse.js';
 import { QueryReader } from '../parse/query-reader.js';
 import { SourceText } from '../parse/source-text.js';
 import { indexAt, type Token, type TokenCursor } from '../parse/tokens.js';
+import type { PlannedView } from '../planner/catalog.js';
 import { planView } from '../planner/view.js';
 import { locating, Refusal, unsupported } from '../refusal.js';
 import type { Name, Query } from '../statement.js';
@@ -57,7 +59,9 @@ export function readQuery(
   return {
     text: textOf(script, whole),
     topics: [...reader.topics.values()],
-    plan: (name, catalog, { retention }) =>
-      locating(owner, script, () => planView(name, { query, columns, emitOnClose }, catalog, retention)),
+    plan(name, catalog, { retention }) {
+      const plan = (): PlannedView => planView(name, { query, columns, emitOnClose }, catalog, retention);
+      return locating(owner, script, () => budgeted(query.at, plan).result);
+    },
   };
 }
