@@ -193,6 +193,22 @@ it('ends a reader that takes nothing for stallTimeout, and none that reads slowl
   expect(() => remote.revoke('ann')).toThrow('revoke() takes a function');
 });
 
+it('spares a reader that is busy with the last event that there is, until another waits', async () => {
+  const { app, ringside, registry } = await boot(
+    { sources: [lines, orders] },
+    { providers: [RemoteSubscriptions] },
+  );
+  const subscribe = (topic) => app.get(RemoteSubscriptions).subscribe(topic, {}, { stallTimeout: 200 });
+  const [busy, overtaken] = [subscribe(orders), subscribe(lines)];
+  await Promise.all([busy, busy, overtaken, overtaken].map((each) => each.next()));
+  await ringside.source(lines).push(longLines(1));
+  await until(() => registry.size < 2);
+  await expect(overtaken.next()).rejects.toThrow('Nothing was read');
+  const [{ value }] = await Promise.all([busy.next(), ringside.source(orders).push(order(1))]);
+  expect(value.type).toBe('insert');
+  await busy.return();
+});
+
 it('starts afresh from a position whose halves are swapped', async () => {
   const { app, ringside, logs } = await boot({ sources: [orders] }, { providers: [RemoteSubscriptions] });
   await ringside.source(orders).push(order(1));

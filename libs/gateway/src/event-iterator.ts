@@ -96,12 +96,16 @@ export class EventIterator extends GrantedSubscription<Events> {
 
   /** A reader that has stalled holds its place among the topic's subscribers, and perhaps a snapshot's pages. */
   private watch(): void {
-    const { stallTimeout } = this;
     this.stallTimer =
-      this.stallTimer?.refresh() ??
-      setTimeout(() => {
-        if (!this.flushed) this.stop(new Refusal('UNAVAILABLE', `Nothing was read for ${stallTimeout} ms.`));
-      }, stallTimeout).unref();
+      this.stallTimer?.refresh() ?? setTimeout(() => this.endIfStalled(), this.stallTimeout).unref();
+  }
+
+  /** Only asking a frame for an event shows whether it has one left. That event goes with the rest of the queue. */
+  private endIfStalled(): void {
+    const { queue, stallTimeout } = this;
+    while (queue[0]?.next().done) queue.shift();
+    if (queue.length > 0) this.stop(new Refusal('UNAVAILABLE', `Nothing was read for ${stallTimeout} ms.`));
+    else this.wake();
   }
 
   private signal(event: RemoteEvent): void {
