@@ -7,6 +7,7 @@ import {
   RingsideIngestModule,
   RingsideManagementModule,
   SourceManager,
+  ViewManager,
 } from 'nestjs-ringside';
 import { RemoteSubscriptions, RingsideSse } from 'nestjs-ringside/gateway';
 import { lastValueFrom } from 'rxjs';
@@ -207,6 +208,30 @@ describeRedis('the edges of a cluster', () => {
       expect(totals(messages.flatMap(({ changes = [] }) => changes))).toEqual([1, 1, 2]);
       expect([stream.find('error').retry, story(again)]).toEqual([true, ['snapshot', 1, 2]]);
     });
+  });
+
+  it('tells the clients of a view on every replica that it has failed, and they go on once it runs', async () => {
+    const sql = `CREATE VIEW big WITH (max_state_bytes = 65536) AS SELECT * FROM orders;
+      CREATE VIEW above AS SELECT * FROM big`;
+    const [a, b] = [await serve({ sql }), await serve({ sql })];
+    await a.push(0);
+    const clients = [a, b].map((made) => clientOf('ws', made));
+    const lives = clients.flatMap((client) => ['big', 'above'].map((name) => client.live(name)));
+    const allShow = (wanted, count?) =>
+      until(() =>
+        lives.every(({ state, rows }) => state === wanted && rows.length === (count ?? rows.length)),
+      );
+    await allShow('live', 1);
+    await b.push(...range(5000, 1));
+    await allShow('reconnecting');
+    expect(each(clients, ({ error }) => error.message)).toEqual([
+      expect.stringContaining('view has stopped'),
+    ]);
+    await b.ringside.source(orders).delete(range(4998, 3).map((id) => ({ id })));
+    await b.app.get(ViewManager).start('big');
+    await allShow('live', 3);
+    await a.push(3);
+    await allShow('live', 4);
   });
 
   describe('ingest', () => {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from '@jest/globals';
 import { Controller } from '@nestjs/common';
 import { defineView, ViewManager } from 'nestjs-ringside';
@@ -73,6 +74,18 @@ describe('remote clients of a view', () => {
     await until(() => live.rows.length === 3);
     const states = seen.map(({ state }) => state).filter((state, n, all) => state !== all[n - 1]);
     expect([states, client.error, served.logs]).toEqual([['live', 'reconnecting', 'live'], undefined, []]);
+  });
+
+  it('are told that it has stopped, though other views keep coming and going', async () => {
+    const { views, dial } = await start();
+    const client = await (await dial()).subscribe('totals').ready();
+    await views.stop('totals');
+    for (let turn = 0; turn < 100 && !client.find('error'); turn++) {
+      await views.add(defineView('brief', { sql: 'SELECT id FROM orders' }));
+      await views.remove('brief');
+      await sleep(50);
+    }
+    expect(client.find('error')).toMatchObject(STOPPED);
   });
 
   it('are told that it has failed and not why, and a newcomer gets its last rows first', async () => {

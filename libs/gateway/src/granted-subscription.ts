@@ -14,7 +14,7 @@ import type { Hub, Member, Seating } from './hub.js';
 import { Refusal, revoked, unavailable, unknownTopic, viewStopped } from './refusal.js';
 import { scopeOf, wireColumn, type Scope } from './scope.js';
 import type { Seal } from './seal.js';
-import { isStoppedView } from './stopped-views.js';
+import { stoppedViewOf } from './stopped-views.js';
 import type { Wish } from './wish.js';
 
 /** Node fires a longer timer at once. */
@@ -89,7 +89,7 @@ export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>,
     ));
     const point = seal.pointOf(wish.position);
     // It has rows to show, and would only be told that they are live and at once that they are not.
-    if (point !== undefined && this.outlastsRefusal && isStoppedView(engine, topic.name)) throw viewStopped();
+    if (point !== undefined && this.outlastsRefusal && stoppedViewOf(engine, topic.name)) throw viewStopped();
     if (mayWait && point !== undefined && topic.replication && isBeyond(topic, point)) {
       // The client has come from a replica that was a little further on.
       return this.startAfter(topic.replication.caughtUp(), answer, wish, false);
@@ -116,11 +116,11 @@ export abstract class GrantedSubscription<F extends Frame> implements Outlet<F>,
       order,
       resumed,
     });
-    this.endIfStopped();
+    if (stoppedViewOf(engine, name)) this.subscriber?.windUp('stopped');
   }
 
-  endIfStopped(): void {
-    if (isStoppedView(this.hub.engine, this.access.topic)) this.subscriber?.windUp('stopped');
+  endIfStopped(view: string): void {
+    if (stoppedViewOf(this.hub.engine, this.access.topic) === view) this.subscriber?.windUp('stopped');
   }
 
   /** What the client is told of an error. One that is not meant for it is logged instead. */

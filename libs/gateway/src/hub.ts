@@ -17,8 +17,8 @@ export interface Seating<F extends Frame> {
 export interface Member {
   readonly access: unknown;
   revoke(): void;
-  /** Ends it, after what waits, if its view has stopped. */
-  endIfStopped(): void;
+  /** Ends it, after what waits, if its rows come from this view, and that has stopped. */
+  endIfStopped(view: string): void;
 }
 
 /** What all of an app's remote subscriptions share, whichever way they came. */
@@ -31,7 +31,7 @@ export class Hub {
   private readonly quietUntil = new Map<string, number>();
 
   private constructor(readonly engine: Engine) {
-    afterViewStops(engine, () => this.subscriptions.forEach((each) => each.endIfStopped()));
+    afterViewStops(engine, (view) => this.subscriptions.forEach((each) => each.endIfStopped(view)));
   }
 
   static of(engine: Engine): Hub {

@@ -5,24 +5,34 @@ const REMOVAL_TIME = 1000;
 
 type View = Engine['catalog']['views'][number];
 
-/** Whether a topic's rows come from a view that has stopped or failed, and so are no longer kept current. */
-export function isStoppedView({ catalog, lifecycle }: Engine, topic: string): boolean {
+/** The name of the view that a topic's rows come from, if it has stopped or failed and no longer keeps them current. */
+export function stoppedViewOf({ catalog, lifecycle }: Engine, topic: string): string | undefined {
   let entry = catalog.get(topic);
   while (entry?.kind === 'sink') [entry] = entry.inputs;
-  return lifecycle.state === 'running' && entry?.kind === 'view' && (entry as View).lifecycle.ended;
+  if (lifecycle.state !== 'running' || entry?.kind !== 'view') return undefined;
+  return (entry as View).lifecycle.ended ? entry.name : undefined;
 }
 
-/** Calls back after any view has stopped or failed, by when it may be running again. */
-export function afterViewStops({ events }: Engine, callback: () => void): void {
-  let timer: NodeJS.Timeout | undefined;
+/** Calls back with each view that has failed, or has stayed stopped. By then it may be running again. */
+export function afterViewStops({ events }: Engine, callback: (view: string) => void): void {
+  const timers = new Map<string, NodeJS.Timeout>();
+  const forget = (view: string): void => {
+    clearTimeout(timers.get(view));
+    timers.delete(view);
+  };
+  const report = (view: string): void => {
+    forget(view);
+    callback(view);
+  };
   events.observe({
     next(event) {
-      if (event.kind !== 'view' || event.type !== 'state') return;
-      if (event.state === 'error') callback();
-      if (event.state !== 'stopped') return;
-      clearTimeout(timer);
-      timer = setTimeout(callback, REMOVAL_TIME).unref();
+      const { kind, name } = event;
+      if (kind !== 'view' || event.type === 'bootstrap') return;
+      forget(name);
+      if (event.type !== 'state') return;
+      if (event.state === 'error') report(name);
+      if (event.state === 'stopped') timers.set(name, setTimeout(report, REMOVAL_TIME, name).unref());
     },
-    complete: () => clearTimeout(timer),
+    complete: () => timers.forEach((timer) => clearTimeout(timer)),
   });
 }
