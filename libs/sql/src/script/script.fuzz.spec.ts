@@ -79,6 +79,10 @@ const meaningOf = (text: string) =>
 
 beforeAll(() => loadParser());
 
+it.each([...QUERIES.map((query) => `CREATE VIEW v AS ${query}`), ...STATEMENTS])('reads seed %#', (text) => {
+  expect(new Script('Owner', text).statements).not.toEqual([]);
+});
+
 it(
   'plans a mangled script into views that run, or refuses it at a place in its text',
   () => {
@@ -140,6 +144,7 @@ it(
     const unit = fc.constantFrom(
       ...`' ' " " '' e' E'' \\ $$ $a$ $ /* */ -- - * ; ; a é 1`.split(' '),
       ...' \n\r\u2028',
+      '/* /* */ ; */',
     );
     const marks = (tokens) => tokens.filter((text) => text === ';' || isComment(text));
     const property = fc.property(fc.string({ unit }), (text) => {
