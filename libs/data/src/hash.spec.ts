@@ -12,3 +12,19 @@ it('tells apart texts that differ only in the top bits of their characters', () 
   }
   expect(hashes.size).toBe(4096);
 });
+
+it('tells apart keys of several texts, wherever the same characters are cut into them', () => {
+  const hashOf = (texts) => texts.reduce((hash, text) => mixText(hash, text, text.length), 12345);
+  // The second spelling would cancel a length that was only XORed in with the first character.
+  const spellings = [
+    (length) => 'x'.repeat(length),
+    (length) => String.fromCharCode(120 ^ length).padEnd(length, 'x'),
+  ];
+  for (const spell of spellings) {
+    const hashes = [];
+    for (let a = 1; a < 40; a++)
+      for (let b = 1; b < 40; b++) hashes.push(hashOf([a, b, 90 - a - b].map(spell)));
+    expect(new Set(hashes).size).toBe(hashes.length);
+  }
+  expect(hashOf(['', 'x'])).not.toBe(hashOf(['x', '']));
+});

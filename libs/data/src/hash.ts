@@ -5,11 +5,11 @@ export function mix(hash: number, word: number): number {
 }
 
 /**
- * Mixes in the first `length` characters, one a step. With two a step, a change to the top bit of one word could be
- * undone in the next, whatever the seed.
+ * Mixes in the length, and then that many characters, one a step. Whatever the seed, a character that shared the
+ * length's step could cancel it, and with two a step, a change to the top bit of one word could be undone in the next.
  */
 export function mixText(seed: number, text: string, length: number): number {
-  let hash = seed ^ length;
+  let hash = mix(seed, length);
   for (let at = 0; at < length; at++) hash = mix(hash, text.charCodeAt(at));
   return hash;
 }
