@@ -188,6 +188,30 @@ describe.each([
     expect(await seen()).toEqual([]);
   });
 
+  it('takes a body of many slices as one commit, and counts its rows from its start', async () => {
+    const sql = 'CREATE VIEW total AS SELECT count(*) AS n FROM items';
+    const { app, post, subs } = await serve({ root: { sql } });
+    await app.get(Ringside).settled();
+    const totals = subs.subscribe('total');
+    const pushes = range(300).map((id) => ({ push: { id, push: 'x'.repeat(3000) } }));
+    const lines = (changes) => changes.map((change) => JSON.stringify(change)).join('\n\n');
+    for (const bad of [{ push: { id: 'x' } }, { delete: { id: 1.5 } }, { id: 1 }]) {
+      const refused = { status: 400, row: 300, message: expect.stringMatching(/row 300\b/i) };
+      expect(await post('items?op=changes', [...pushes, bad])).toMatchObject(refused);
+      expect(await post('items?op=changes', lines([...pushes, bad]), NDJSON)).toMatchObject(refused);
+    }
+    expect(await post('items?op=changes', `${lines(pushes)}\n{`, NDJSON)).toMatchObject({
+      row: 300,
+      line: 600,
+    });
+    expect((await subs.snapshot(items)).rows).toEqual([]);
+    expect(await post('items?op=changes', [...pushes, { delete: { id: 0 } }])).toMatchObject({
+      accepted: 301,
+    });
+    await app.get(Ringside).settled();
+    expect(drain(totals).map(({ row }) => row.n)).toEqual([299]);
+  });
+
   it('refuses what a foreign page could post, and answers alike for unlisted and unknown sources', async () => {
     const { post } = await serve();
     for (const type of [

@@ -8,8 +8,6 @@ const MAY_ROUND = /\d[\d.]{15}|\d[eE][+-]?\d{3}/;
 const NOT_FINITE = ['NaN', 'Infinity', '-Infinity'];
 /** Each costs a chunk of its own. */
 const MAX_RUNS = 65_536;
-/** So many parsed rows are held at a time. */
-const PIECE_ROWS = 8192;
 
 /** The digits of a number, until its column is known. They are boxed, which nothing else from JSON is. */
 export function digitsOf(text: string): object {
@@ -140,6 +138,8 @@ export function wireRowReader(schema: Schema): (row: unknown, number: number) =>
 export interface WireChange {
   readonly op: 'push' | 'delete';
   readonly row: unknown;
+  /** It is the last of some that were parsed together. They are written at once, so that they can be let go. */
+  readonly endsPiece?: boolean;
 }
 
 /** Calls `write`, whose rows are counted from `first` in what it throws. */
@@ -154,7 +154,7 @@ export function countingFrom<T>(first: number, write: () => T): T {
   }
 }
 
-/** Hands `write` each run of pushes or of deletes, in order, as a write takes them. A long run comes in pieces. */
+/** Hands `write` each run of pushes or of deletes, in order, as a write takes them. `endsPiece` cuts a run. */
 export function writeRuns(
   schema: Schema,
   changes: Iterable<WireChange>,
@@ -171,13 +171,14 @@ export function writeRuns(
     rows = [];
   };
   for (const change of changes) {
-    if (change.op !== op || rows.length === PIECE_ROWS) flush();
+    if (change.op !== op) flush();
     if (change.op !== op && ++runs > MAX_RUNS) {
       const message = `Source "${schema.name}": a commit may have at most ${MAX_RUNS} runs of pushes or of deletes. Split it. Nothing was written.`;
       throw new RingsideError('LIMIT_EXCEEDED', message, { source: schema.name });
     }
     op = change.op;
     rows.push(read(change.row, first + rows.length));
+    if (change.endsPiece) flush();
   }
   flush();
 }

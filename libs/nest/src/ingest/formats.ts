@@ -55,9 +55,15 @@ function changeOf(item: unknown, row: number): WireChange {
   throw refusal(400, 'INVALID_BODY', `Row ${row}: a change is {"push": row} or {"delete": key}.`, { row });
 }
 
-function* changesOf(items: Iterable<unknown>, op: Op): Generator<WireChange> {
+function* changesOf(slices: Iterable<unknown[]>, op: Op): Generator<WireChange> {
   let row = 0;
-  for (const item of items) yield op === 'changes' ? changeOf(item, row++) : { op, row: item };
+  for (const items of slices) {
+    const end = row + items.length;
+    for (const item of items) {
+      const change = op === 'changes' ? changeOf(item, row) : { op, row: item };
+      yield ++row === end ? { ...change, endsPiece: true } : change;
+    }
+  }
 }
 
 function readBatches(body: Buffer): RecordBatch[] {

@@ -25,10 +25,10 @@ function endOfSlice(text: string, start: number): number {
   return -1;
 }
 
-/** The items of an array, or any other value alone. */
-export function* jsonItems(text: string): Generator<unknown> {
+/** The items of an array, a slice at a time, or any other value alone. */
+export function* jsonItems(text: string): Generator<unknown[]> {
   let start = /^[ \t\r\n]*\[/.test(text) ? text.indexOf('[') : -1;
-  if (start < 0) yield parse(text, 'The body');
+  if (start < 0) yield [parse(text, 'The body')];
   for (let isFirst = true; start >= 0; isFirst = false) {
     const end = endOfSlice(text, start);
     const what = isFirst ? 'The body' : `The body, counted from its character ${start},`;
@@ -37,17 +37,22 @@ export function* jsonItems(text: string): Generator<unknown> {
     const items = parse(json, what) as unknown[];
     if (items.length === 0 && !(isFirst && end < 0))
       throw refusal(400, 'INVALID_BODY', `${what} is not JSON: a comma does not stand between two values.`);
-    yield* items;
+    yield items;
     start = end;
   }
 }
 
-/** A value for each line that is not blank. */
-export function* ndjsonItems(text: string): Generator<unknown> {
-  for (let start = 0, line = 1, row = 0; start < text.length; line++) {
+/** A value for each line that is not blank, a slice at a time. */
+export function* ndjsonItems(text: string): Generator<unknown[]> {
+  let items: unknown[] = [];
+  for (let start = 0, sliceStart = 0, line = 1, row = 0; start < text.length; line++) {
     const end = text.indexOf('\n', start) + 1 || text.length;
     const json = text.slice(start, end);
-    if (json.trim() !== '') yield parse(json, `Line ${line}`, { row: row++, line });
+    if (json.trim() !== '') items.push(parse(json, `Line ${line}`, { row: row++, line }));
     start = end;
+    if (end < text.length && end - sliceStart <= SLICE_CHARACTERS) continue;
+    yield items;
+    items = [];
+    sliceStart = end;
   }
 }
