@@ -1,3 +1,4 @@
+import { badOption } from '../../../core/src/connectors/feeder-options.js';
 import { isUtf8 } from 'node:buffer';
 import {
   parseExactJson,
@@ -8,7 +9,7 @@ import {
   type Column,
   type Schema,
 } from '../../../data/src/index.js';
-import { badOption, type Settings } from './options.js';
+import type { Settings } from './options.js';
 
 export interface Entry {
   readonly id: string;

@@ -1,4 +1,4 @@
-import { restart } from '../../../core/src/components/restart.js';
+import { badOption, FEEDER_RULES } from '../../../core/src/connectors/feeder-options.js';
 import type { Restart } from '../../../core/src/public.js';
 import {
   accepting,
@@ -76,17 +76,8 @@ const RULES = {
   epoch: oneOf('s', 'ms', 'us'),
   unknownFields: oneOf('warn', 'ignore', 'refuse'),
   onBadEntry: oneOf('stop', 'skip'),
-  name: label,
-  restart: ((value, refuse) => (restart(value, refuse), value)) as Rule<Restart>,
+  ...FEEDER_RULES,
 };
-
-/** It is final, since a restart would have the same options. */
-export function badOption(owner: string, option: string, reason: string): RingsideError {
-  return new RingsideError('INVALID_OPTION', `${owner}: option "${option}" ${reason}`, {
-    option,
-    restart: 'no',
-  });
-}
 
 export function readOptions(source: string, options: unknown): Settings {
   // A URL in place of either would be quoted in the refusal.

@@ -8,7 +8,7 @@ import {
   type InputOf,
   type SourceRef,
 } from '../../../data/src/index.js';
-import { callOfOne, FEEDER_RULES, type FeederOptions } from '../feeder-options.js';
+import { callOfOne, FEEDER_RULES, type FeederOptions } from '../../../core/src/connectors/feeder-options.js';
 
 const BATCH_ROWS = 1024;
 /** Milliseconds for which rows that trickle in are collected, so that progress shows. */

@@ -1,5 +1,5 @@
 import { suggest, type Column, type Schema } from '../../../data/src/index.js';
-import { badOption } from '../feeder-options.js';
+import { badOption } from '../../../core/src/connectors/feeder-options.js';
 import { invalidFile } from './invalid-file.js';
 import type { FileSettings } from './options.js';
 

@@ -1,6 +1,6 @@
 import type { BootstrapProvider } from '../../../core/src/public.js';
 import { parseOptions, type SourceRef } from '../../../data/src/index.js';
-import { callOfOne } from '../feeder-options.js';
+import { callOfOne } from '../../../core/src/connectors/feeder-options.js';
 import { schemaOf } from '../source-schema.js';
 import { FileRows } from './file-rows.js';
 import { OpenFile } from './open-file.js';

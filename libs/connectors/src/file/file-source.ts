@@ -9,7 +9,7 @@ import {
   type SourceRef,
 } from '../../../data/src/index.js';
 import { damagedOffset } from '../damaged-offset.js';
-import { callOfOne, positive } from '../feeder-options.js';
+import { callOfOne, positive } from '../../../core/src/connectors/feeder-options.js';
 import { schemaOf } from '../source-schema.js';
 import { FileRows } from './file-rows.js';
 import { invalidFile } from './invalid-file.js';

@@ -10,7 +10,7 @@ import {
   type Parsed,
   type Rule,
 } from '../../../data/src/index.js';
-import { badOption, FEEDER_RULES, type FeederOptions } from '../feeder-options.js';
+import { badOption, FEEDER_RULES, type FeederOptions } from '../../../core/src/connectors/feeder-options.js';
 
 export type Format = 'csv' | 'json' | 'jsonl' | 'arrow';
 

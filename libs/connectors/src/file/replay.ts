@@ -1,7 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { toTimestamp, type Schema } from '../../../data/src/index.js';
-import { badOption } from '../feeder-options.js';
+import { badOption } from '../../../core/src/connectors/feeder-options.js';
 import type { FileRow } from './file-rows.js';
 
 /** Node fires a longer timer at once. */

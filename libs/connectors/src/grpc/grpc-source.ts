@@ -10,7 +10,12 @@ import {
   parseOptions,
   type SourceRef,
 } from '../../../data/src/index.js';
-import { badOption, callOf, FEEDER_RULES, type FeederOptions } from '../feeder-options.js';
+import {
+  badOption,
+  callOf,
+  FEEDER_RULES,
+  type FeederOptions,
+} from '../../../core/src/connectors/feeder-options.js';
 import { missing } from '../outbound/options.js';
 import { tls, type TlsOptions } from '../outbound/tls.js';
 import { IngestService } from './ingest-service.js';

@@ -1,5 +1,5 @@
 import { preview, type Column, type Schema } from '../../../data/src/index.js';
-import { badOption } from '../feeder-options.js';
+import { badOption } from '../../../core/src/connectors/feeder-options.js';
 import { Dice } from './dice.js';
 import {
   keyCapacity,

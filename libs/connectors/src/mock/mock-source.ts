@@ -14,7 +14,12 @@ import {
   type SourceRef,
 } from '../../../data/src/index.js';
 import { damagedOffset } from '../damaged-offset.js';
-import { badOption, callOf, FEEDER_RULES, type FeederOptions } from '../feeder-options.js';
+import {
+  badOption,
+  callOf,
+  FEEDER_RULES,
+  type FeederOptions,
+} from '../../../core/src/connectors/feeder-options.js';
 import { schemaOf } from '../source-schema.js';
 import { MockChanges, type ChangeSettings } from './changes.js';
 import type { Range } from './values.js';

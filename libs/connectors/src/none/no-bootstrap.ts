@@ -1,6 +1,6 @@
 import type { BootstrapProvider } from '../../../core/src/public.js';
 import { parseOptions, type SourceRef } from '../../../data/src/index.js';
-import { callOf, FEEDER_RULES, type FeederOptions } from '../feeder-options.js';
+import { callOf, FEEDER_RULES, type FeederOptions } from '../../../core/src/connectors/feeder-options.js';
 
 /** The sources start empty, also where their connector would copy the rows that exist. */
 export function noBootstrap(

@@ -19,7 +19,7 @@ import {
   type RowOf,
   type Rule,
 } from '../../../data/src/index.js';
-import { FEEDER_RULES } from '../feeder-options.js';
+import { FEEDER_RULES } from '../../../core/src/connectors/feeder-options.js';
 
 /** What every one of our reactions takes. All but `name` and `restart` are options of its subscription. */
 export interface ReactionOptions<T extends Topics = Topics> extends Pick<

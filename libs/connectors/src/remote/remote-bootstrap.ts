@@ -18,7 +18,12 @@ import {
   type Rule,
   type SourceRef,
 } from '../../../data/src/index.js';
-import { badOption, callOf, FEEDER_RULES, type FeederOptions } from '../feeder-options.js';
+import {
+  badOption,
+  callOf,
+  FEEDER_RULES,
+  type FeederOptions,
+} from '../../../core/src/connectors/feeder-options.js';
 import { describeSource, loadSnapshot, type Remote } from './snapshot.js';
 
 export interface RemoteBootstrapOptions extends FeederOptions {

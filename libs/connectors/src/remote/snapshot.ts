@@ -7,7 +7,7 @@ import {
 import { rowReader } from '../../../client/src/values.js';
 import type { BootstrapContext } from '../../../core/src/public.js';
 import { defineSource, toError, type Columns, type SourceDefinition } from '../../../data/src/index.js';
-import { badOption } from '../feeder-options.js';
+import { badOption } from '../../../core/src/connectors/feeder-options.js';
 import { schemaOf } from '../source-schema.js';
 import { answersTo, remoteFailure, type Gateway } from './gateway-socket.js';
 

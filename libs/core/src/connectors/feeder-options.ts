@@ -1,5 +1,4 @@
-import { restart } from '../../core/src/components/restart.js';
-import type { Restart } from '../../core/src/public.js';
+import { restart, type Restart } from '../components/restart.js';
 import {
   accepting,
   label,
@@ -7,7 +6,7 @@ import {
   topicName,
   type Rule,
   type SourceRef,
-} from '../../data/src/index.js';
+} from '../../../data/src/index.js';
 
 /** What every connector and bootstrap provider takes. */
 export interface FeederOptions {
