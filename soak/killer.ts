@@ -11,6 +11,8 @@ const VIEW_KILL_SPACING = 20_000;
 
 /** Terminates this process's worker threads behind Ringside's back. Make it before the app, so that it sees them start. */
 export class Killer {
+  /** Keeps the oldest view thread alive. Killing a thread frees its heap, which would hide a slow leak there. */
+  sparesOne = false;
   private readonly threads = new Set<Worker>();
   private lastViewKill = -Infinity;
 
@@ -53,7 +55,8 @@ export class Killer {
     this.lastViewKill = Date.now();
     const sources = Object.keys(this.sources).map((name) => this.workerOf(name));
     this.log.expect(/^View worker \d+ exited .* Rebuilding/);
-    await random.pick([...this.threads].filter((worker) => !sources.includes(worker))).terminate();
+    const threads = [...this.threads].filter((worker) => !sources.includes(worker));
+    await random.pick(this.sparesOne && threads.length > 1 ? threads.slice(1) : threads).terminate();
     this.ledger.count('view threads killed');
   }
 

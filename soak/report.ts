@@ -22,7 +22,7 @@ export function report(outcome: Outcome): string {
       ),
     ),
     '',
-    ...(rounds < MIN_SAMPLES ? [`Memory was not judged: that takes ${MIN_SAMPLES} rounds.`] : []),
+    ...(outcome.memoryJudged ? [] : [`Memory was not judged: that takes ${MIN_SAMPLES} rounds.`]),
     problems.length === 0 ? 'Passed.' : 'FAILED:',
     ...problems.map((problem) => `  ${problem}`),
   ].join('\n');

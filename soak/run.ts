@@ -1,5 +1,5 @@
 import { Ledger, type Entries } from './checks/ledger.js';
-import { describeUsage, measureUsage, MemoryHistory, type Trend } from './checks/memory.js';
+import { describeUsage, measureUsage, MemoryHistory, MIN_SAMPLES, type Trend } from './checks/memory.js';
 import { compareAll } from './quiet-point.js';
 import { startRig } from './rig.js';
 import { playRound } from './round.js';
@@ -14,6 +14,7 @@ export interface Outcome extends Plan, Entries {
   readonly rounds: number;
   readonly keys: number;
   readonly subscribers: number;
+  readonly memoryJudged: boolean;
   readonly memory: Readonly<Record<'app' | 'clients', readonly Trend[]>>;
 }
 
@@ -27,6 +28,7 @@ export async function soak(plan: Plan, duration: number, progress: (line: string
   let rounds = 0;
 
   const play = async (): Promise<void> => {
+    rig.killer.sparesOne = Date.now() - start > duration / 4;
     await playRound(rig, rounds);
     await compareAll(rig);
     const [app, { usage }] = await Promise.all([measureUsage(), rig.clients.ask({ type: 'measure' })]);
@@ -55,6 +57,7 @@ export async function soak(plan: Plan, duration: number, progress: (line: string
     keys: rig.workload.keys,
     subscribers: rig.audience.size,
     counts: ledger.counts,
+    memoryJudged: rounds >= MIN_SAMPLES,
     memory: { app: histories.app.trends(), clients: histories.clients.trends() },
     problems: ledger.problems,
   };

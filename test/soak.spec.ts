@@ -30,10 +30,10 @@ describe('a run', () => {
   it('has every kind of fault, finds nothing wrong, and exits', async () => {
     const { code, stdout, stderr } = await soak(['--for', '1s', '--seed', '1', '--json']);
     expect(stdout || stderr).toMatch(/^\{/);
-    const { problems, counts, memory } = JSON.parse(stdout);
+    const { problems, counts, memory, memoryJudged } = JSON.parse(stdout);
     expect([problems, code]).toEqual([[], 0]);
     expect(Math.min(...Object.values<number>(counts))).toBeGreaterThan(0);
-    expect([memory.app.length, memory.clients.length]).toEqual([4, 4]);
+    expect([memory.app.length, memory.clients.length, memoryJudged]).toEqual([4, 4, false]);
   }, 300_000);
 
   it('fails, and says where, when a source stores a wrong value', async () => {
@@ -72,6 +72,7 @@ describe('the check of a stream', () => {
     ['a repeat', strict, rows(1, 2, 2, 3), 'got 2 after 2'],
     ['a miscounted gap', lossy, [...rows(1), lagged(2), ...rows(3)], 'told of 2 missed'],
     ['a gap where none may be', strict, [...rows(1), lagged(1), ...rows(3)], 'loses none'],
+    ['a reset where none may be', strict, [...rows(1), { type: 'reset' }, ...rows(3)], 'was reset'],
     ['a row that its filter leaves out', { ...strict, lane: 2 }, rows(2, 3), 'wrong row'],
     ['a spoilt value', strict, [{ ...rows(1)[0], row: { ...workload.event(1), note: '' } }], 'wrong row'],
   ])('finds %s', (_, terms, deliveries, complaint) => {
@@ -105,6 +106,15 @@ describe('the check of a table', () => {
     ['a lost change', [removal], 'got 7 after 5'],
   ])('finds %s', (_, changes, complaint) => {
     expect(complaints(terms, [...snapshot, ...changes], expected)[0]).toContain(complaint);
+  });
+
+  it('finds changes out of order behind a filter', () => {
+    const [filtered, lanes] = [
+      { ...terms, lane: 0 },
+      { ...expected, lanes: [expected.whole] },
+    ];
+    expect(complaints(filtered, [...snapshot, update, removal], lanes)).toEqual([]);
+    expect(complaints(filtered, [...snapshot, removal, update], lanes)).toEqual(['got 6 after 7']);
   });
 });
 

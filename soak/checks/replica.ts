@@ -58,7 +58,10 @@ class StreamReplica implements Replica {
 
   take(delivery: Delivery): string | undefined {
     const { terms, workload } = this;
-    if (delivery.type === 'reset') this.series = new Continuity();
+    if (delivery.type === 'reset') {
+      this.series = new Continuity();
+      if (!terms.lossy && !terms.conflates) return 'was reset, though its strategy loses nothing';
+    }
     if (delivery.type === 'lagged') {
       this.series.lagged(delivery.missed);
       return lossOf(terms, delivery.missed);
@@ -81,6 +84,7 @@ class TableReplica implements Replica {
   private series: Continuity;
   /** A filter and conflation leave gaps in the sequence, and only the checksum can tell whether those were right. */
   private readonly consecutive: boolean;
+  private latest = 0;
 
   constructor(private readonly terms: Terms) {
     this.series = new Continuity(terms.from);
@@ -100,6 +104,7 @@ class TableReplica implements Replica {
     else this.checksum.add(row);
     if (type === 'snapshot') this.series = new Continuity(sequence);
     else if (this.consecutive) return this.series.next(sequence!);
+    else if (!this.terms.conflates && sequence !== undefined) return this.rise(sequence);
     return undefined;
   }
 
@@ -109,5 +114,11 @@ class TableReplica implements Replica {
       (this.consecutive ? this.series.shortOf(expected.sequence, sample - 1) : undefined) ??
       (lossy ? undefined : this.checksum.differenceFrom(digestFor(expected, lane)))
     );
+  }
+
+  private rise(sequence: number): string | undefined {
+    const { latest } = this;
+    this.latest = sequence;
+    return sequence > latest ? undefined : `got ${sequence} after ${latest}`;
   }
 }
