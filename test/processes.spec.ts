@@ -44,6 +44,7 @@ it('reads times the same in any time zone', async () => {
 it.each([
   ['a million subscribe-and-cancel cycles', 'churn'],
   ['ten million rows that a filter rejects', 'rejected'],
+  ['sixty views that are dropped with their sources and sinks', 'replaced'],
   ['two million changes for stalled subscribers that do not block', 'stalled'],
 ])(
   'keeps memory flat through %s',

@@ -53,6 +53,24 @@ const work = {
       throw new Error('It lags on rows that it filters out.');
   },
 
+  /** The two sources take turns, so that each change to one's views finds the other's running. */
+  async replaced(share) {
+    await ringside.source(stock).push(Array.from({ length: 10_000 }, (_, n) => ({ n, left: n })));
+    for (let n = 0; n < 60 * share; n++) {
+      const [view, from] = n % 2 === 0 ? ['even', 'stock'] : ['odd', 'numbers'];
+      await ringside.execute(`
+        DROP VIEW IF EXISTS ${view} CASCADE;
+        DROP SOURCE IF EXISTS ${view}_source CASCADE;
+        CREATE SOURCE ${view}_source (n INT PRIMARY KEY);
+        CREATE VIEW ${view} AS SELECT n, count(*) FROM ${from} LEFT JOIN ${view}_source USING (n) GROUP BY n;
+        CREATE SINK ${view}_sink FROM ${view}`);
+      await ringside
+        .source(`${view}_source`)
+        .pushColumns({ n: Int32Array.from({ length: 10_000 }, (_, at) => at) });
+      await ringside.settled();
+    }
+  },
+
   async stalled(share) {
     const all = ['drop-oldest', 'drop-newest', 'conflate', 'disconnect', { sample: 5 }];
     if (kept.length === 0) {

@@ -32,6 +32,8 @@ export class Deployer implements Views {
   /** No deployment begins before this time, so whoever awaits one awaits the rebuild too. */
   private rebuildAt = 0;
   private readonly closing = new AbortController();
+  /** Circuits keep it. Made within a deployment, it would keep that one's circuits and views, and so all earlier ones. */
+  private readonly redeploy = (): void => void this.deploy();
 
   constructor(
     private readonly catalog: Catalog,
@@ -138,7 +140,7 @@ export class Deployer implements Views {
       circuit.views.length === views.length &&
       views.every((view, n) => view === circuit.views[n] && !view.stale);
     const kept = this.circuits.filter((circuit) => wanted.some((views) => stays(circuit, views)));
-    const services = { scheduler, sequencer, redeploy: () => void this.deploy() };
+    const services = { scheduler, sequencer, redeploy: this.redeploy };
 
     // No write can come between the end of the old journals and the start of the new.
     const retiring = (this.retiring = this.circuits.filter((circuit) => !kept.includes(circuit)));
