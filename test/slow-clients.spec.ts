@@ -96,7 +96,10 @@ describe.each([...PLATFORMS, 'SSE'])('a slow client on %s', (platform) => {
       await served.orders.push(range(100).map((id) => order(id, 'a', total, KILOBYTE))).then(() => sleep(0));
     await served.orders.delete({ id: 0 });
     slow.resume();
-    await until(() => slow.types.filter((type) => type === 'ready').length === 2);
+    // A socket that is not read may still take more bytes in mid-burst, and so an earlier snapshot too.
+    await until(() => slow.size === 99 && slow.rows.every(({ total }) => total === BURST / 100 - 1));
+    await until(() => slow.types.lastIndexOf('ready') > slow.types.lastIndexOf('reset'));
+    expect(slow.types.filter((type) => type === 'ready').length).toBeGreaterThan(1);
     expect(byId(slow.rows)).toEqual(byId((await served.subs.snapshot('orders')).rows));
     expect([slow.changes.length < BURST, slow.missed]).toEqual([true, 0]);
   });
