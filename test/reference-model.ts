@@ -190,7 +190,7 @@ export class ModelSubscriber {
         : now
           ? { type: 'insert', row }
           : { type: 'delete', row: before ?? row };
-    const change = { ...seen, sequence, unsure, nth: ++this.matched };
+    const change = Object.assign(seen, { sequence, unsure, nth: ++this.matched });
     if (this.conflates) return this.fold(change);
     this.queue.push(change);
     this.counted++;
