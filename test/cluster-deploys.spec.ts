@@ -31,6 +31,14 @@ describeRedis('a deploy to a cluster', () => {
   const stateOf = (stream, ...fields) => rig.redis.client.hmget(`{${rig.prefix}:${stream}}:state`, ...fields);
   const failures = (...replicas) =>
     replicas.flatMap(({ logs }) => logs.filter((line) => /failed/.test(line)));
+  /** A keeper that closes may leave a blob unfinished, which expires by itself. */
+  async function areCleared(...streams) {
+    const { client } = rig.redis;
+    for (const stream of streams)
+      for (const key of await client.keys(`{${rig.prefix}:${stream}}:[eb]*`))
+        if (!key.includes(':blob:') || (await client.pttl(key)) === -1) return false;
+    return true;
+  }
   async function eventually(condition) {
     for (const deadline = Date.now() + 40_000; !(await condition()); await sleep(5))
       if (Date.now() > deadline) throw new Error(`Gave up waiting for ${condition}`);
@@ -318,7 +326,7 @@ describeRedis('a deploy to a cluster', () => {
       for (const changes of counts) expect(changes.map(({ row }) => row.n)).toEqual(range(written, 1));
       await eventually(async () => (await first.rows('bc_sum'))[0].n === 2 * written);
       await eventually(async () => (await second.rows('ac_sum'))[0].n === 2 * written);
-      await eventually(async () => (await rig.redis.client.keys(`{${rig.prefix}:[bc]}:[eb]*`)).length === 0);
+      await eventually(() => areCleared('b', 'c'));
       const rolledBack = await replica(sql, cluster);
       await rolledBack.push('c', { n: 0 });
       expect([await rolledBack.rows('c_count'), streamsOf(rolledBack)]).toEqual([
@@ -344,7 +352,7 @@ describeRedis('a deploy to a cluster', () => {
     );
     await client.hset(`{${rig.prefix}:b}:state`, 'sealedTo', 'a');
     const next = await replica(sql, QUICK);
-    await eventually(async () => (await client.keys(`{${rig.prefix}:[bc]}:[eb]*`)).length === 0);
+    await eventually(() => areCleared('b', 'c'));
     expect([await next.rows('c'), streamsOf(next)]).toEqual([[{ n: 1 }], ['a']]);
   });
 

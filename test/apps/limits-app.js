@@ -132,7 +132,8 @@ const LIMITS = {
     await ringside.source(table).push([{ id: 1 }, { id: 1e9 }]);
     const condition = `id IN (${Array.from({ length: 95_000 }, (_, n) => 1e9 + n)})`;
     const script = `CREATE VIEW v AS SELECT id FROM t WHERE ${condition}`;
-    for (const size of [MIB + 1, 256 * MIB]) {
+    // The text itself must fit in the heap.
+    for (const size of [MIB + 1, 64 * MIB]) {
       await refused(() => ringside.execute(script.padEnd(size)), 'LIMIT_EXCEEDED', '1 MiB');
       await refused(() => rowsOf(table, { where: condition.padEnd(size) }), 'LIMIT_EXCEEDED', '1 MiB');
     }
