@@ -45,6 +45,7 @@ it.each([
   ['a million subscribe-and-cancel cycles', 'churn'],
   ['ten million rows that a filter rejects', 'rejected'],
   ['sixty views that are dropped with their sources and sinks', 'replaced'],
+  ['views that are dropped while others of their script run on', 'outlived'],
   ['two million changes for stalled subscribers that do not block', 'stalled'],
 ])(
   'keeps memory flat through %s',

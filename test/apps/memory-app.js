@@ -71,6 +71,21 @@ const work = {
     }
   },
 
+  /** One script makes two views that share nothing. The one that stays takes 1 MiB, for its rings. */
+  async outlived(share) {
+    const stays = `stays_${share * 10}`;
+    await ringside.execute(`
+      CREATE SOURCE ${stays} (n INT PRIMARY KEY);
+      CREATE VIEW ${stays}_view AS SELECT n FROM ${stays};
+      CREATE SOURCE goes (n INT PRIMARY KEY);
+      CREATE VIEW goes_view AS SELECT n FROM goes`);
+    await ringside
+      .source('goes')
+      .pushColumns({ n: Int32Array.from({ length: 200_000 * share }, (_, at) => at) });
+    await ringside.settled();
+    await ringside.execute('DROP SOURCE goes CASCADE');
+  },
+
   async stalled(share) {
     const all = ['drop-oldest', 'drop-newest', 'conflate', 'disconnect', { sample: 5 }];
     if (kept.length === 0) {

@@ -74,6 +74,8 @@ export class Circuit {
   /** The parcels up to the last clock commit. */
   private tickedTo = 0;
   private recording = true;
+  /** Results keep it. Made within `open`, it would keep all the views of that deployment, dropped or not. */
+  private readonly onProgress = (): void => this.progressed();
 
   constructor(
     readonly views: readonly ViewEntry[],
@@ -144,7 +146,7 @@ export class Circuit {
       return {
         thread,
         setup,
-        results: new Results(own, fresh, this.journal, scheduler, () => this.progressed()),
+        results: new Results(own, fresh, this.journal, scheduler, this.onProgress),
       };
     });
     this.results = stations.map(({ results }) => results);
