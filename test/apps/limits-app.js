@@ -4,6 +4,8 @@ import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { gzipSync } from 'node:zlib';
 import { NestFactory } from '@nestjs/core';
 import {
@@ -185,6 +187,29 @@ const LIMITS = {
     }
     assert.deepEqual(await post(port, 512, pieceAt), { accepted: 512 * 1024 });
     assert.deepEqual(await rowsOf('v'), [{ count: 512 * 1024 }]);
+  },
+
+  async grpc() {
+    const { credentials, loadPackageDefinition } = await import('@grpc/grpc-js');
+    const { loadSync } = await import('@grpc/proto-loader');
+    const { grpcSource } = await import('nestjs-ringside/grpc');
+    const proto = fileURLToPath(import.meta.resolve('nestjs-ringside/ringside.proto'));
+    const { Ingest } = loadPackageDefinition(loadSync(proto)).ringside.v1;
+    let port;
+    const options = { port: 0, maxMessageBytes: 32 * MIB, onListening: (address) => ({ port } = address) };
+    await start({
+      sql: 'CREATE VIEW v AS SELECT count(*) FROM s',
+      connectors: [grpcSource(stream, options)],
+    });
+    await until(() => port);
+    const client = new Ingest(`127.0.0.1:${port}`, credentials.createInsecure());
+    const write = (changes) => promisify(client.Write).call(client, { source: 's', changes });
+    const pushOf = (jsonValue) => ({ push: { values: { id: { numberValue: 1 }, doc: { jsonValue } } } });
+    const changes = Array(10_000).fill(pushOf(JSON.stringify(Array(1000).fill({}))));
+    await assert.rejects(write([...changes.slice(0, 300), pushOf('{')]), /row 300\b/i);
+    await write(changes);
+    client.close();
+    assert.deepEqual(await rowsOf('v'), [{ count: 10_000 }]);
   },
 
   async socket() {

@@ -8,6 +8,9 @@ import {
   type WireChange,
 } from '../../../data/src/index.js';
 
+/** So much of a message is held as rows at a time. Parsed JSON may take twenty times the room of its text. */
+const PIECE_CHARACTERS = 2 ** 18;
+
 /** `kind` names the field that is set, in a message that has been received. */
 interface Value {
   readonly kind?: Exclude<keyof Value, 'kind'>;
@@ -40,16 +43,21 @@ function readValue(schema: Schema, row: number, column: string, value: Value | n
   }
 }
 
-export function changesOf(schema: Schema, { changes }: WriteRequest): WireChange[] {
-  return changes.map((change, row) => {
+export function* changesOf(schema: Schema, { changes }: WriteRequest): Generator<WireChange> {
+  let characters = 0;
+  for (const [row, change] of changes.entries()) {
     const { op } = change;
     if (!op) throw badWrite(schema, { row }, 'a change needs "push" or "delete".');
     const values = Object.entries(change[op]?.values ?? {});
-    return {
+    for (const [name, value] of values) characters += name.length + (value?.jsonValue?.length ?? 0);
+    const endsPiece = characters > PIECE_CHARACTERS;
+    if (endsPiece) characters = 0;
+    yield {
       op,
       row: Object.fromEntries(values.map(([name, value]) => [name, readValue(schema, row, name, value)])),
+      endsPiece,
     };
-  });
+  }
 }
 
 function valueMessage(value: unknown): Value {
